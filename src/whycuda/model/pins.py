@@ -1,6 +1,11 @@
 """The manifest of an environment's pins. Repairs write it; the loader model reads it."""
 
+import json
 from collections.abc import Mapping
+from os.path import join
+
+import msgspec
+from msgspec.structs import replace
 
 from whycuda.model.base import Record
 from whycuda.model.machine import OperatingSystem
@@ -8,6 +13,9 @@ from whycuda.model.shell import list_separator
 
 MANIFEST_NAME = "whycuda-pins.json"
 """In site-packages, beside the start-up file that carries the pins out."""
+
+FORMAT = 2
+"""Since 2, a file in site-packages is named from there, so the environment can move."""
 
 
 class Pin(Record, frozen=True):
@@ -18,7 +26,7 @@ class Pin(Record, frozen=True):
 
 
 class PinManifest(Record, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     pins: tuple[Pin, ...] = ()
     variables: dict[str, str | None] = {}
     """Set as the interpreter starts, which is too late for the loader's own variables."""
@@ -39,3 +47,17 @@ class PinManifest(Record, frozen=True, kw_only=True):
             kept = [folder for folder in others if folder and folder not in folders]
             merged[name] = separator.join([*folders, *kept])
         return {name: value for name, value in merged.items() if value is not None}
+
+
+def decode_manifest(data: bytes, site_packages: str) -> PinManifest:
+    """Of any format, with every path in full. Raises `ValueError` for a damaged one."""
+    try:
+        # The standard library's JSON carries file names that are not UTF-8; msgspec's does not.
+        manifest = msgspec.convert(json.loads(data), PinManifest)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+    pins = (
+        Pin(pin.modules, tuple(join(site_packages, path) for path in pin.paths))
+        for pin in manifest.pins
+    )
+    return replace(manifest, pins=tuple(pins))
