@@ -19,11 +19,11 @@ from whycuda.rules.endings import (
     concerning,
     describe_ending,
     is_crash,
-    layer_of,
     stops_start,
     with_death,
     with_printed_signal,
 )
+from whycuda.rules.findings import layer_of
 from whycuda.supervising.outcome import Outcome
 from whycuda.supervising.suspects import Suspect, builder, prime_suspect
 from whycuda.supervising.transcript import NAME

@@ -21,6 +21,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import release
 from whycuda.rules.describing import file_name, library_title, titled
 from whycuda.rules.driver_age import too_old
+from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities, driver_cuda
 from whycuda.rules.installing import install_remedy
 from whycuda.rules.mismatches import source_build_command
@@ -106,21 +107,19 @@ def _not_built(
             f"{library_title(library.family)} {library.version or ''}".strip()
             + f", which {what} loads,"
         )
-    return Finding(
-        cause="arch-not-built",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=file_name(library.path),
-        summary=f"{what} has no code for this GPU ({capability})",
-        evidence=(
+    return new_finding(
+        system.id,
+        "arch-not-built",
+        file_name(library.path),
+        f"{what} has no code for this GPU ({capability})",
+        [
             Evidence(
                 "GPU", f"sm_{capability.replace('.', '')}" + (f", {known.name}" if known else "")
             ),
             Evidence("holds", " ".join(targets)),
             Evidence("file", library.path),
-        ),
-        remedies=tuple(_remedies(snapshot, system, library, capability, is_old)),
+        ],
+        _remedies(snapshot, system, library, capability, is_old),
     )
 
 

@@ -9,6 +9,7 @@ from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.describing import titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.folders import folder_findings, folder_trials
 from whycuda.rules.installing import fix_remedy
 
@@ -28,15 +29,14 @@ def cache_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
         if fault.kind == "unwritable" and fault.paths[0] in failed:
             continue  # the trial says so too, and knows a folder that works
         cause, summary = _WORDS[fault.kind]
-        yield Finding(
-            cause=cause,
+        yield new_finding(
+            system.id,
+            cause,
+            fault.variable if fault.chosen and fault.variable else fault.paths[0],
+            summary.format(titled(system)),
+            (Evidence("path", path) for path in fault.paths[:5]),
+            [_remedy(snapshot, system, fault)],
             severity="error" if fault.chosen else "warning",
-            certainty="predicted",
-            system=system.id,
-            subject=fault.variable if fault.chosen and fault.variable else fault.paths[0],
-            summary=summary.format(titled(system)),
-            evidence=tuple(Evidence("path", path) for path in fault.paths[:5]),
-            remedies=(_remedy(snapshot, system, fault),),
         )
     yield from folder_findings(snapshot, system)
 

@@ -14,7 +14,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import major
 from whycuda.rules.describing import copy_evidence, file_name, library_title, titled
 from whycuda.rules.failures import call_evidence, cause_of, death_evidence, manner_of, status_of
-from whycuda.rules.gpu_health import page_remedies
+from whycuda.rules.findings import new_finding, page_remedies
 from whycuda.rules.hardware import driver_cuda
 from whycuda.rules.reinstalling import suitable_build_remedies
 from whycuda.rules.wheels import cuda_major, reinstall_remedy, rightful_owners
@@ -108,13 +108,12 @@ def _finding(
     elif library and cause.startswith(("library-", "native-")):
         remedies = reinstall_remedy(snapshot, rightful_owners(snapshot, system, library))
     title = library_title(parse_name(path or "").family)
-    return Finding(
-        cause=cause,
-        severity="error",
+    return new_finding(
+        system.id,
+        cause,
+        (library.soname if library else None) or file_name(path or system.title),
+        f"{title}, as {titled(system)} loads it, {problem}",
+        [*evidence, *([copy_evidence(snapshot, "file", library.path)] if library else [])],
+        remedies or page_remedies(cause, snapshot.host.os),
         certainty=certainty,
-        system=system.id,
-        subject=(library.soname if library else None) or file_name(path or system.title),
-        summary=f"{title}, as {titled(system)} loads it, {problem}",
-        evidence=(*evidence, *([copy_evidence(snapshot, "file", library.path)] if library else [])),
-        remedies=tuple(remedies or page_remedies(snapshot, cause)),
     )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from whycuda.knowledge.libraries import parse_name
-from whycuda.model.findings import MACHINE, Certainty, Evidence, Finding, Remedy
+from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.machine import Gpu
 from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import listed, set_in, titled, variable_evidence
+from whycuda.rules.findings import machine_finding
 from whycuda.rules.hardware import driver_dll_ran, driver_library, driver_works
 from whycuda.rules.visibility import names_nothing, visible_gpus
 
@@ -22,26 +23,6 @@ _CONTAINER_REMEDIES = {
 }
 _SLURM_REMEDY = Remedy("ask Slurm for a GPU, and run there", ("srun --gres=gpu:1 --pty bash",))
 _GRANTS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
-
-
-def machine_error(
-    cause: str,
-    subject: str,
-    summary: str,
-    evidence: list[Evidence],
-    remedies: list[Remedy],
-    certainty: Certainty = "predicted",
-) -> Finding:
-    return Finding(
-        cause=cause,
-        severity="error",
-        certainty=certainty,
-        system=MACHINE,
-        subject=subject,
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=tuple(remedies),
-    )
 
 
 def _gpu_nodes(snapshot: Snapshot) -> dict[str, bool]:
@@ -93,14 +74,14 @@ def _absent(snapshot: Snapshot) -> Finding | None:
         return finding
     if host.container and not machine.bus_readable:
         summary, remedies = "this container was given no GPU", [_CONTAINER_REMEDIES[host.container]]
-        return machine_error("gpu-not-exposed", "GPU", summary, evidence, remedies, "possible")
+        return machine_finding("gpu-not-exposed", "GPU", summary, evidence, remedies, "possible")
     if host.wsl:
         summary = "WSL shows no GPU: it has no /dev/dxg"
         remedies = [
             Remedy("in Windows, install NVIDIA's driver and move to WSL 2", ("wsl --update",))
         ]
-        return machine_error("gpu-not-exposed", "GPU", summary, evidence, remedies, "possible")
-    return machine_error(
+        return machine_finding("gpu-not-exposed", "GPU", summary, evidence, remedies, "possible")
+    return machine_finding(
         "gpu-absent", "GPU", "this machine has no NVIDIA GPU", evidence, [elsewhere]
     )
 
@@ -139,11 +120,11 @@ def _absent_on_a_cluster(
         remedy = Remedy("tell the cluster's administrators, and avoid this node with `--exclude`")
         summary = "Slurm gave this job a GPU, and its node has none"
         evidence = [*evidence, variable_evidence(snapshot, grants[0])]
-        return machine_error("gpu-absent", "GPU", summary, evidence, [remedy])
+        return machine_finding("gpu-absent", "GPU", summary, evidence, [remedy])
     if not (snapshot.host.scheduler or _in_job(snapshot)):
         return None
     summary = "this job was given no GPU" if _in_job(snapshot) else "this login node has no GPU"
-    return machine_error("gpu-not-exposed", "GPU", summary, evidence, [_SLURM_REMEDY, elsewhere])
+    return machine_finding("gpu-not-exposed", "GPU", summary, evidence, [_SLURM_REMEDY, elsewhere])
 
 
 def _withheld_by_slurm(snapshot: Snapshot, found: list[Evidence]) -> Finding | None:
@@ -155,11 +136,11 @@ def _withheld_by_slurm(snapshot: Snapshot, found: list[Evidence]) -> Finding | N
         refused = is_closed or _init_status(snapshot) == _NO_DEVICE
         if chosen in ("NoDevFiles", "") or (chosen is None and refused):
             summary = "this job was given no GPU"
-            return machine_error("gpu-not-exposed", "GPU", summary, found, [_SLURM_REMEDY])
+            return machine_finding("gpu-not-exposed", "GPU", summary, found, [_SLURM_REMEDY])
     is_outside = snapshot.host.scheduler and not _in_job(snapshot)
     if is_outside and nodes and is_closed and files.get("/dev/nvidiactl"):
         summary = "this node's GPUs are kept for jobs, and this is not one"
-        return machine_error("gpu-not-exposed", "GPU", summary, found, [_SLURM_REMEDY])
+        return machine_finding("gpu-not-exposed", "GPU", summary, found, [_SLURM_REMEDY])
     return None
 
 
@@ -175,7 +156,7 @@ def _withheld(snapshot: Snapshot) -> Finding | None:
             "run in the virtual machine, or take the GPU out of vfio-pci's ids", needs_root=True
         )
         summary = "the GPU is reserved for a virtual machine"
-        return machine_error("gpu-not-exposed", "GPU", summary, found, [remedy])
+        return machine_finding("gpu-not-exposed", "GPU", summary, found, [remedy])
     has_library = machine.driver.library and machine.driver.library.chosen  # even a damaged one
     if host.container and machine.driver.kernel_version and not (nodes and has_library):
         names = [name for name in variables if name.startswith("NVIDIA_")]
@@ -184,7 +165,7 @@ def _withheld(snapshot: Snapshot) -> Finding | None:
         if nodes and host.container != "apptainer":
             summary = "this container was given the GPU without the driver's library"
             remedy = Remedy("start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility")
-        return machine_error("gpu-not-exposed", "GPU", summary, evidence, [remedy])
+        return machine_finding("gpu-not-exposed", "GPU", summary, evidence, [remedy])
     if finding := _withheld_by_slurm(snapshot, found):
         return finding
     if nodes and (not any(nodes.values()) or files.get("/dev/nvidiactl") is False):
@@ -195,7 +176,7 @@ def _withheld(snapshot: Snapshot) -> Finding | None:
         )
         summary = "this user may not open the GPU's device files"
         evidence = [*found, Evidence("closed", listed(closed))]
-        return machine_error("gpu-not-exposed", "GPU", summary, evidence, [remedy])
+        return machine_finding("gpu-not-exposed", "GPU", summary, evidence, [remedy])
     return None
 
 
@@ -229,6 +210,6 @@ def hidden_findings(snapshot: Snapshot) -> Iterator[Finding]:
     if _grants(snapshot):  # unset, it could let the job onto another job's GPU
         remedy = Remedy(f"leave it as Slurm sets it: remove it from {place or 'the job script'}")
     summary = f"{VISIBLE} {problem} every GPU"
-    yield machine_error(
+    yield machine_finding(
         "gpu-hidden", VISIBLE, summary, evidence, [remedy], "proven" if refused else "predicted"
     )

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from whycuda.knowledge.libraries import driver_name
-from whycuda.model.findings import Certainty, Evidence, Finding, Remedy
+from whycuda.model.findings import MACHINE, Certainty, Evidence, Finding, Remedy
 from whycuda.model.libraries import Candidate, LibraryFile
 from whycuda.model.shell import command, move_file
 from whycuda.model.snapshot import Snapshot
@@ -13,7 +11,7 @@ from whycuda.model.statuses import describe_status
 from whycuda.model.versions import numbers
 from whycuda.rules import driver_windows
 from whycuda.rules.describing import copy_evidence, folder_of, listed
-from whycuda.rules.devices import machine_error
+from whycuda.rules.findings import machine_finding, new_finding
 from whycuda.rules.hardware import (
     compat_library,
     driver_dll_failed_to_start,
@@ -33,7 +31,7 @@ _REBOOT = Remedy("reboot, so that the new kernel module loads", ("sudo reboot",)
 
 def stub_findings(snapshot: Snapshot) -> Iterator[Finding]:
     """A system with a search path of its own can meet the stub where others do not."""
-    searches = [(None, snapshot.machine.driver.library)] + [
+    searches = [(MACHINE, snapshot.machine.driver.library)] + [
         (system.id, found)
         for system in snapshot.systems
         for load in system.loads
@@ -47,12 +45,13 @@ def stub_findings(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         # On the supposed machine, the real driver would be in the cache or the system's folders.
         outranked = snapshot.machine.supposed and found.chosen.route.kind in ("cache", "default")
-        if (library.stub or (said_so and not system)) and not outranked:
+        if (library.stub or (said_so and system == MACHINE)) and not outranked:
             evidence = [copy_evidence(snapshot, "loaded", library.path, found.chosen.route)]
             evidence += [
                 copy_evidence(snapshot, "hidden", other.path) for other in found.hidden[:1]
             ]
-            finding = machine_error(
+            yield new_finding(
+                system,
                 "driver-stub-loaded",
                 found.name,
                 "the toolkit's stub of libcuda is loaded in place of the driver",
@@ -60,7 +59,6 @@ def stub_findings(snapshot: Snapshot) -> Iterator[Finding]:
                 _out_of_the_way(snapshot, found.chosen),
                 "proven" if said_so else "predicted",
             )
-            yield replace(finding, system=system) if system else finding
             return
 
 
@@ -119,12 +117,12 @@ def _module_state(snapshot: Snapshot) -> Finding | None:
         branch = last_driver_branch(snapshot)
         summary = f"install NVIDIA's {branch} driver" if branch else "install NVIDIA's driver"
         remedies = [driver_remedy(snapshot, summary, branch)]
-        return machine_error(
+        return machine_finding(
             "driver-missing", "driver", "no NVIDIA driver is installed", evidence, remedies
         )
     why, remedy, certainty = _why_not_loaded(snapshot)
     summary = f"the driver is installed, but {why}"
-    return machine_error("driver-not-loaded", "driver", summary, evidence, [remedy], certainty)
+    return machine_finding("driver-not-loaded", "driver", summary, evidence, [remedy], certainty)
 
 
 def _why_not_loaded(snapshot: Snapshot) -> tuple[str, Remedy, Certainty]:
@@ -185,7 +183,7 @@ def _library_state(snapshot: Snapshot) -> Finding | None:
     if found.chosen:
         evidence = [copy_evidence(snapshot, "file", found.chosen.path, found.chosen.route)]
         remedies = _out_of_the_way(snapshot, found.chosen) if found.hidden else [reinstall]
-        return machine_error(
+        return machine_finding(
             "library-corrupt", LIBRARY, f"{LIBRARY} is damaged", evidence, remedies
         )
     for copy in _real_libraries(snapshot):
@@ -194,9 +192,9 @@ def _library_state(snapshot: Snapshot) -> Finding | None:
             remedies = [Remedy("put it on the search path", (export,))]
             summary = f"the driver's {LIBRARY} is not on the search path"
             evidence = [copy_evidence(snapshot, "found", copy.path)]
-            return machine_error("library-off-path", LIBRARY, summary, evidence, remedies)
+            return machine_finding("library-off-path", LIBRARY, summary, evidence, remedies)
     summary = f"the driver's library, {LIBRARY}, is not installed"
-    return machine_error("driver-missing", "driver", summary, [], [reinstall])
+    return machine_finding("driver-missing", "driver", summary, [], [reinstall])
 
 
 def _mismatch(snapshot: Snapshot) -> Finding | None:
@@ -229,7 +227,7 @@ def _mismatch(snapshot: Snapshot) -> Finding | None:
         ]
     elif is_compat or driver.library.hidden:
         remedies = _out_of_the_way(snapshot, driver.library.chosen)
-    return machine_error(
+    return machine_finding(
         "driver-mismatch",
         "driver",
         summary,
@@ -256,19 +254,19 @@ def _refusal(snapshot: Snapshot) -> Finding | None:
         ]
         if death.manner == "timeout":
             summary = f"the driver does not answer within {death.detail}"
-            return machine_error(
+            return machine_finding(
                 "driver-not-loaded", "driver", summary, evidence, reload, "possible"
             )
         summary = f"the driver ends the process in {death.step}: {describe_status(death.detail)}"
         remedies = [driver_remedy(snapshot, "reinstall the driver")]
-        return machine_error("native-crash", "driver", summary, evidence, remedies, "proven")
+        return machine_finding("native-crash", "driver", summary, evidence, remedies, "proven")
     if probe and probe.load_error:
         remedies = [driver_remedy(snapshot, "reinstall the driver")]
         evidence = [Evidence("loader", probe.load_error)]
         cause, words = "library-corrupt", "does not load"
         if driver_dll_failed_to_start(snapshot):
             cause, words = "native-crash", "crashes or fails in its start-up code"
-        return machine_error(cause, name, f"{name} {words}", evidence, remedies, "proven")
+        return machine_finding(cause, name, f"{name} {words}", evidence, remedies, "proven")
     if not (probe and probe.init and probe.init.failed) or probe.init.status == _STUB:
         return None
     status = probe.init.status
@@ -277,16 +275,18 @@ def _refusal(snapshot: Snapshot) -> Finding | None:
         start = "sudo systemctl enable --now nvidia-fabricmanager"
         remedies = [Remedy("start the Fabric Manager of the driver's own version", (start,), True)]
         summary = "the driver waits for Fabric Manager"
-        return machine_error("fabric-manager-down", "driver", summary, evidence, remedies, "proven")
+        return machine_finding(
+            "fabric-manager-down", "driver", summary, evidence, remedies, "proven"
+        )
     if status == _NO_DEVICE:
         summary = "the driver shows this process no GPU"
-        return machine_error("gpu-not-exposed", "GPU", summary, evidence, look, "possible")
+        return machine_finding("gpu-not-exposed", "GPU", summary, evidence, look, "possible")
     if status in _MISMATCHES and snapshot.host.os == "windows":
         summary = "the driver's library and its running kernel part differ"
-        return machine_error("driver-mismatch", "driver", summary, evidence, reload, "proven")
+        return machine_finding("driver-mismatch", "driver", summary, evidence, reload, "proven")
     cause = _OTHER_CAUSES.get(status, "driver-not-loaded")
     see = Remedy("see the GPU's state", ("nvidia-smi",))
     remedies = reload if cause == "driver-not-loaded" else [see]
-    return machine_error(
+    return machine_finding(
         cause, "driver", "the driver refuses to start", evidence, remedies, "possible"
     )

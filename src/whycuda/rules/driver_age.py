@@ -9,7 +9,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, release
 from whycuda.rules.describing import titled
-from whycuda.rules.devices import machine_error
+from whycuda.rules.findings import machine_finding, new_finding
 from whycuda.rules.hardware import capabilities, driver_cuda, driver_version, driver_works
 from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.reinstalling import suitable_build_remedies
@@ -21,7 +21,7 @@ def dropped_findings(snapshot: Snapshot) -> Iterator[Finding]:
         known = architecture(capability)
         if known and known.last_driver and is_past_branch(version, known.last_driver):
             branch = known.last_driver
-            yield machine_error(
+            yield machine_finding(
                 "driver-dropped-gpu",
                 "driver",
                 f"driver {version} no longer supports {known.name} GPUs ({capability})",
@@ -51,21 +51,19 @@ def too_old(snapshot: Snapshot, system: System, minimum: str, because: str) -> F
     support = f"supports CUDA up to {supported}" if supported else None
     have = ", which ".join(filter(None, (version, support))) or "of unknown version"
     oldest = minimum if snapshot.host.os == "windows" else major(minimum)
-    return Finding(
-        cause="driver-too-old",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject="driver",
-        summary=f"the driver is too old for {titled(system)}, which {because}",
-        evidence=(Evidence("needs", f"{minimum} or later"), Evidence("driver", have)),
-        remedies=(
+    return new_finding(
+        system.id,
+        "driver-too-old",
+        "driver",
+        f"the driver is too old for {titled(system)}, which {because}",
+        [Evidence("needs", f"{minimum} or later"), Evidence("driver", have)],
+        [
             *suitable_build_remedies(snapshot, system),
             driver_remedy(
                 snapshot,
                 f"install driver {oldest} or later",
             ),
-        ),
+        ],
     )
 
 

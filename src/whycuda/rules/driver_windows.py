@@ -4,7 +4,8 @@ from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.shell import move_file
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import copy_evidence
-from whycuda.rules.devices import machine_error, needs_of_driver
+from whycuda.rules.devices import needs_of_driver
+from whycuda.rules.findings import machine_finding
 from whycuda.rules.hardware import driver_dll_ran, driver_library, last_driver_branch
 from whycuda.rules.operating_system import driver_remedy
 
@@ -28,7 +29,7 @@ def device_state(snapshot: Snapshot) -> Finding | None:
     evidence += [Evidence("state", f"code {gpu.problem} in Device Manager")] if gpu.problem else []
     if gpu.problem in _DISABLED:
         enable = Remedy("enable it, under Display adapters", _DEVICE_MANAGER, needs_root=True)
-        return machine_error("gpu-not-exposed", "GPU", "the GPU is disabled", evidence, [enable])
+        return machine_finding("gpu-not-exposed", "GPU", "the GPU is disabled", evidence, [enable])
     if not driven:
         if library and not gpu.kernel_driver and not gpu.problem:
             return None  # the registry does not say, and the driver's files are there
@@ -36,18 +37,18 @@ def device_state(snapshot: Snapshot) -> Finding | None:
         install = f"install NVIDIA's {branch} driver" if branch else "install NVIDIA's driver"
         summary = "no NVIDIA driver is installed for the GPU"
         evidence += needs_of_driver(snapshot)
-        return machine_error(
+        return machine_finding(
             "driver-missing", "driver", summary, evidence, [driver_remedy(snapshot, install)]
         )
     if gpu.problem == _NEEDS_RESTART:
         summary = "the driver is installed, and waits for a restart"
-        return machine_error("driver-not-loaded", "driver", summary, evidence, [_RESTART])
+        return machine_finding("driver-not-loaded", "driver", summary, evidence, [_RESTART])
     remedies = refusal_remedies(snapshot)
     if gpu.problem == _STOPPED:
         summary = "Windows has stopped the GPU, because it reported a fault"
-        return machine_error("gpu-fault", "GPU", summary, evidence, remedies)
+        return machine_finding("gpu-fault", "GPU", summary, evidence, remedies)
     summary = "the driver is installed, but Windows could not start it"
-    return machine_error("driver-not-loaded", "driver", summary, evidence, remedies)
+    return machine_finding("driver-not-loaded", "driver", summary, evidence, remedies)
 
 
 def library_state(snapshot: Snapshot) -> Finding | None:
@@ -59,9 +60,11 @@ def library_state(snapshot: Snapshot) -> Finding | None:
         summary = f"the driver's library, {_LIBRARY}, is not installed"
         evidence = [Evidence("likely", "a driver that lacks CUDA, or one that was partly removed")]
         evidence += needs_of_driver(snapshot)
-        return machine_error("driver-missing", "driver", summary, evidence, [_reinstall(snapshot)])
+        return machine_finding(
+            "driver-missing", "driver", summary, evidence, [_reinstall(snapshot)]
+        )
     is_foreign = met.rejection in ("wrong-class", "wrong-machine")
-    return machine_error(
+    return machine_finding(
         "library-wrong-platform" if is_foreign else "library-corrupt",
         _LIBRARY,
         f"{_LIBRARY} is {'for another processor' if is_foreign else 'damaged'}",
@@ -81,7 +84,7 @@ def stray_library(snapshot: Snapshot) -> Finding | None:
         return None
     if chosen.route.kind == "system" or library.version == driver.kernel_version:
         return None
-    return machine_error(
+    return machine_finding(
         "driver-mismatch",
         "driver",
         f"a copy of another driver's {_LIBRARY} is loaded",

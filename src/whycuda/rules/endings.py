@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.causes import causes
 from whycuda.model.findings import MACHINE, Evidence, Finding, Remedy
 from whycuda.model.machine import OperatingSystem
 from whycuda.model.runs import Ending
 from whycuda.model.statuses import Status, describe_status, status_named
 from whycuda.rules.devices import NEEDS_DRIVER
+from whycuda.rules.findings import layer_of, new_finding, page_remedies
 
 _CRASHES = {
     "SIGSEGV": "a segmentation fault",
@@ -105,10 +105,6 @@ def stops_start(finding: Finding) -> bool:
     return any(evidence.label == NEEDS_DRIVER for evidence in finding.evidence)
 
 
-def layer_of(finding: Finding) -> str | None:
-    return causes()[finding.cause].layer if finding.cause in causes() else None
-
-
 def with_death(
     findings: Sequence[Finding], ending: Ending, used: Collection[str], system: str = MACHINE
 ) -> tuple[Finding, ...]:
@@ -151,15 +147,14 @@ def _accounts_for(fault: Finding, status: Status | None) -> bool:
 def _ended_by_windows(status: Status, system: str) -> Finding:
     cause, words = status.cause or "native-crash", describe_status(status.name)
     how = "could not go on, because of" if cause != "native-crash" else "died in native code, of"
-    return Finding(
-        cause=cause,
-        severity="error",
+    return new_finding(
+        system,
+        cause,
+        status.name,
+        f"the program {how} {words}",
+        [Evidence("ended", f"by {words}")],
+        _advice(cause, "windows", system),
         certainty="possible" if status.is_loaders and cause != "native-crash" else "proven",
-        system=system,
-        subject=status.name,
-        summary=f"the program {how} {words}",
-        evidence=(Evidence("ended", f"by {words}"),),
-        remedies=_advice(cause, "windows", system),
     )
 
 
@@ -170,15 +165,14 @@ def _crashed(ending: Ending, system: str) -> Finding:
     evidence = [Evidence("ended", f"by {name}")]
     if name in _USUAL_REASONS:
         evidence.append(Evidence("usually", _USUAL_REASONS[name]))
-    return Finding(
-        cause="native-crash",
-        severity="error",
+    return new_finding(
+        system,
+        "native-crash",
+        name,
+        f"the program died in native code, of {_CRASHES[name]} ({name})",
+        evidence,
+        _advice("native-crash", "linux", system),
         certainty="possible" if ending.relayed and ending.status > 128 else "proven",
-        system=system,
-        subject=name,
-        summary=f"the program died in native code, of {_CRASHES[name]} ({name})",
-        evidence=tuple(evidence),
-        remedies=_advice("native-crash", "linux", system),
     )
 
 
@@ -209,5 +203,4 @@ def _advice(cause: str, os: OperatingSystem = "linux", system: str = MACHINE) ->
     if cause == "native-crash" and system == "program":  # the cause's page is for Python
         debugger = "Visual Studio's debugger or WinDbg" if os == "windows" else "`gdb --args`"
         return (Remedy(f"run it under {debugger}, which shows where it dies"),)
-    steps = (step for step in causes()[cause].fix if step.suits(os))
-    return tuple(Remedy(step.say, step.commands_on(os)) for step in steps)
+    return tuple(page_remedies(cause, os, most=None))

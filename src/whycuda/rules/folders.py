@@ -9,6 +9,7 @@ from whycuda.model.shell import command, set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.describing import titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
 _PROBLEMS = {
@@ -54,15 +55,15 @@ def failed_trial(snapshot: Snapshot, system: System, trial: FolderTrial) -> Find
         evidence.append(Evidence("usually", why))
     if trial.left_behind:
         evidence.append(Evidence("left", f"{trial.left_behind}, which a later check removes"))
-    return Finding(
-        cause="file-locked" if is_held else "cache-unusable",
-        severity=_severity(trial),
+    return new_finding(
+        system.id,
+        "file-locked" if is_held else "cache-unusable",
+        by_variable if by_variable and folder.purpose == "cache" else trial.path,
+        summary,
+        evidence,
+        [*_moving(snapshot, system, trial), _mending(snapshot, trial)],
         certainty="proven",
-        system=system.id,
-        subject=by_variable if by_variable and folder.purpose == "cache" else trial.path,
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=(*_moving(snapshot, system, trial), _mending(snapshot, trial)),
+        severity=_severity(trial),
     )
 
 
@@ -109,12 +110,12 @@ def _mending(snapshot: Snapshot, trial: FolderTrial) -> Remedy:
 
 def _passed_over(system: System, trial: FolderTrial) -> Finding:
     folder = trial.folder
-    return Finding(
-        cause="cache-unusable",
-        severity="note",
+    return new_finding(
+        system.id,
+        "cache-unusable",
+        folder.path,
+        f"{folder.variable} names a folder that takes no file, so Python uses {trial.path}",
+        [Evidence("folder", f"{folder.path}, from {folder.variable}")],
         certainty="proven",
-        system=system.id,
-        subject=folder.path,
-        summary=f"{folder.variable} names a folder that takes no file, so Python uses {trial.path}",
-        evidence=(Evidence("folder", f"{folder.path}, from {folder.variable}"),),
+        severity="note",
     )

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.causes import causes
-from whycuda.model.findings import Evidence, Finding, Remedy
+from whycuda.model.findings import Evidence, Finding
 from whycuda.model.probes import GpuState, Xid
 from whycuda.model.snapshot import Snapshot
-from whycuda.rules.devices import machine_error
 from whycuda.rules.failures import call_evidence
+from whycuda.rules.findings import machine_finding, page_remedies
 from whycuda.rules.hardware import driver_works
 
 # The others, such as 13, 31 and 43, mostly follow from a program's own bug.
@@ -27,12 +26,6 @@ _HARDWARE_XIDS = {
 }
 _GPU_IS_LOST = 15
 _DEVICE_HIDDEN, _WRONG_LIBRARY = (100, 101), (34, 803, 804)
-
-
-def page_remedies(snapshot: Snapshot, cause: str) -> list[Remedy]:
-    os = snapshot.host.os
-    steps = (step for step in causes()[cause].fix if step.suits(os))
-    return [Remedy(step.say, step.commands_on(os), step.root) for step in steps][:2]
 
 
 def health_findings(snapshot: Snapshot) -> Iterator[Finding]:
@@ -69,9 +62,9 @@ def _fault(snapshot: Snapshot, gpu: GpuState, xids: list[Xid]) -> Iterator[Findi
         problems.append(_HARDWARE_XIDS[48])
         evidence.append(Evidence("ECC", f"{gpu.ecc_errors} uncorrected since the driver started"))
     if problems:
-        remedies = page_remedies(snapshot, "gpu-fault")
+        remedies = page_remedies("gpu-fault", snapshot.host.os)
         subject, summary = gpu.pci_address or gpu.name, f"{gpu.name} {problems[0]}"
-        finding = machine_error("gpu-fault", subject, summary, evidence, remedies, "proven")
+        finding = machine_finding("gpu-fault", subject, summary, evidence, remedies, "proven")
         yield finding if _fails_now(snapshot, gpu) else replace(finding, severity="warning")
 
 
@@ -92,6 +85,8 @@ def _fabric(snapshot: Snapshot, gpus: tuple[GpuState, ...]) -> Iterator[Finding]
     waiting = [gpu for gpu in gpus if gpu.fabric not in (None, "ready")]
     if waiting and status not in (0, *_DEVICE_HIDDEN, *_WRONG_LIBRARY):
         evidence = [Evidence("fabric", f"{waiting[0].fabric} on {len(waiting)} of the GPUs")]
-        remedies = page_remedies(snapshot, "fabric-manager-down")
+        remedies = page_remedies("fabric-manager-down", snapshot.host.os)
         summary = "Fabric Manager has not connected the GPUs"
-        yield machine_error("fabric-manager-down", "driver", summary, evidence, remedies, "proven")
+        yield machine_finding(
+            "fabric-manager-down", "driver", summary, evidence, remedies, "proven"
+        )

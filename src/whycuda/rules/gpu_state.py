@@ -8,9 +8,10 @@ from whycuda.model.findings import Certainty, Evidence, Finding, Remedy, Severit
 from whycuda.model.probes import Call, DeviceProbe, GpuState, Holder
 from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
-from whycuda.rules.devices import VISIBLE, machine_error
+from whycuda.rules.devices import VISIBLE
 from whycuda.rules.failures import call_evidence, death_evidence, manner_of
-from whycuda.rules.gpu_health import health_findings, page_remedies
+from whycuda.rules.findings import machine_finding, page_remedies
+from whycuda.rules.gpu_health import health_findings
 from whycuda.rules.hardware import driver_works
 
 _MPS_SERVER = "nvidia-cuda-mps"  # the kernel keeps 15 letters of a name
@@ -48,8 +49,11 @@ def findings(snapshot: Snapshot) -> Iterator[Finding]:
         hangs = driver.death.manner == "timeout"
         cause = "gpu-fault" if hangs else "native-crash"
         summary = f"a process that runs a tiny kernel {manner_of(driver.death)}"
-        evidence, remedies = death_evidence(driver.death), page_remedies(snapshot, "gpu-fault")
-        yield machine_error(
+        evidence, remedies = (
+            death_evidence(driver.death),
+            page_remedies("gpu-fault", snapshot.host.os),
+        )
+        yield machine_finding(
             cause, "driver", summary, evidence, remedies, "possible" if hangs else "proven"
         )
     yield from _partitioned(snapshot)
@@ -63,14 +67,14 @@ def _refusal(
     summary, evidence = f"GPU {number} ({device.name}) {problem}", [call_evidence(call)]
     if cause == "gpu-busy":
         return _busy(snapshot, number, summary, evidence, state, certainty)
-    remedies = page_remedies(snapshot, cause)
+    remedies = page_remedies(cause, snapshot.host.os)
     if cause == "config-invalid":
         remedies = [
             Remedy("unset it", (set_variable("CUDA_DISABLE_PTX_JIT", None, snapshot.host.os),))
         ]
     subject = "PTX" if device.lacks_only_jit else f"GPU {number}"
-    finding = machine_error(cause, subject, summary, evidence, remedies, certainty)
-    return replace(finding, severity="warning") if device.lacks_only_jit else finding
+    severity: Severity = "warning" if device.lacks_only_jit else "error"
+    return machine_finding(cause, subject, summary, evidence, remedies, certainty, severity)
 
 
 def _taken(
@@ -125,8 +129,9 @@ def _busy(
     look = f"ps -o pid,user,etime,args -p {pids}" if pids and is_linux else "nvidia-smi"
     remedies.append(Remedy("see what holds it; end that if it is yours, or wait for it", (look,)))
     severity: Severity = "warning" if free else "error"
-    finding = machine_error("gpu-busy", f"GPU {number}", summary, evidence, remedies, certainty)
-    return replace(finding, severity=severity)
+    return machine_finding(
+        "gpu-busy", f"GPU {number}", summary, evidence, remedies, certainty, severity
+    )
 
 
 def _as_root(snapshot: Snapshot, summary: str, line: str) -> Remedy:
@@ -154,7 +159,7 @@ def _partitioned(snapshot: Snapshot) -> Iterator[Finding]:
             _as_root(snapshot, "create an instance", f"nvidia-smi mig{chosen} -cgi 0 -C"),
         ]
         summary = f"{gpu.name} is in MIG mode, and has no instance for this process"
-        finding = machine_error(
+        finding = machine_finding(
             "gpu-not-exposed", gpu.pci_address or gpu.name, summary, [], remedies, "proven"
         )
         yield replace(finding, severity="warning") if driver_works(snapshot) else finding

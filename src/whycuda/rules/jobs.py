@@ -12,7 +12,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import dotted, release
 from whycuda.rules.describing import titled
 from whycuda.rules.failures import cause_of, last_words, manner_of
-from whycuda.rules.gpu_health import page_remedies
+from whycuda.rules.findings import new_finding, page_remedies
 from whycuda.rules.installing import install_remedy
 from whycuda.rules.wheels import package_named, reinstall_remedy
 
@@ -47,20 +47,20 @@ def _finding(snapshot: Snapshot, system: System, job: Job) -> Finding:
         evidence += last_words(job.output)
     if job.outcome == "wrong":
         cause, summary = "gpu-fault", f"{job.name} gives a wrong result in {name}"
-        remedies = page_remedies(snapshot, cause)
+        remedies = page_remedies(cause, snapshot.host.os)
     elif mismatch := _python_mismatch(snapshot, job):
         cause, summary, remedies = "package-mismatch", f"{name} {mismatch[0]}", [mismatch[1]]
     else:
         remedies = _reinstall(snapshot, system)
-    return Finding(
-        cause=cause,
-        severity="warning" if job.optional else "error",
+    return new_finding(
+        system.id,
+        cause,
+        subject_of(system, job),
+        summary,
+        evidence,
+        remedies,
         certainty="possible" if job.outcome == "wrong" else "proven",
-        system=system.id,
-        subject=subject_of(system, job),
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=tuple(remedies),
+        severity="warning" if job.optional else "error",
     )
 
 

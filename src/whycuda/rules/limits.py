@@ -8,6 +8,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.describing import copy_evidence, titled
 from whycuda.rules.failures import call_evidence, death_evidence
+from whycuda.rules.findings import new_finding
 
 
 def limit_findings(
@@ -29,15 +30,15 @@ def limit_findings(
         evidence += [call_evidence(answer.refusal)] if answer.refusal else []
         evidence += death_evidence(answer.death) if answer.death else []
     evidence.append(copy_evidence(snapshot, "file", library.path if library else answer.library))
-    yield Finding(
-        cause="cudnn-shape-unsupported" if refused else "harmless-message",
-        severity="error" if refused else "note",
+    yield new_finding(
+        system.id,
+        "cudnn-shape-unsupported" if refused else "harmless-message",
+        question.operation,
+        f"{name} {verb} this call; {limit}",
+        evidence,
+        _remedies(largest) if refused else (),
         certainty="predicted" if answer.accepted is None else "proven",
-        system=system.id,
-        subject=question.operation,
-        summary=f"{name} {verb} this call; {limit}",
-        evidence=tuple(evidence),
-        remedies=_remedies(largest) if refused else (),
+        severity="error" if refused else "note",
     )
 
 

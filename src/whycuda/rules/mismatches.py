@@ -11,6 +11,7 @@ from whycuda.model.shell import command, list_separator, pure_path
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import Mismatch, System
 from whycuda.rules.describing import folder_of, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import install_commands, install_remedy, uncached_install_command
 from whycuda.rules.libraries.steering import drop_from_variable
 from whycuda.rules.wheels import package_named, reinstall_remedy
@@ -20,28 +21,26 @@ _BUILT_FROM_SOURCE = ("flash-attn",)
 
 def mismatch_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     for mismatch in system.mismatches:
-        yield Finding(
-            cause="package-mismatch",
+        yield new_finding(
+            system.id,
+            "package-mismatch",
+            "numpy" if mismatch.other == "NumPy" else mismatch.package,
+            _summary(system, mismatch),
+            (Evidence("so", mismatch.consequence),) if mismatch.consequence else (),
+            _remedies(snapshot, system, mismatch),
             severity="error" if mismatch.fatal else "warning",
-            certainty="predicted",
-            system=system.id,
-            subject="numpy" if mismatch.other == "NumPy" else mismatch.package,
-            summary=_summary(system, mismatch),
-            evidence=(Evidence("so", mismatch.consequence),) if mismatch.consequence else (),
-            remedies=tuple(_remedies(snapshot, system, mismatch)),
         )
     if system.missing_extension:
         mend = unhide_remedies if system.hidden_gpu_build else rebuild_remedies
         has_fallback = system.id == "xformers"  # it can use PyTorch's kernels
-        yield Finding(
-            cause="extension-not-built",
+        yield new_finding(
+            system.id,
+            "extension-not-built",
+            system.package or system.id,
+            f"{titled(system)} is installed without its compiled extension",
+            [Evidence("lacks", f"{system.missing_extension}, in {system.folder}")],
+            mend(snapshot, system),
             severity="warning" if has_fallback else "error",
-            certainty="predicted",
-            system=system.id,
-            subject=system.package or system.id,
-            summary=f"{titled(system)} is installed without its compiled extension",
-            evidence=(Evidence("lacks", f"{system.missing_extension}, in {system.folder}"),),
-            remedies=tuple(mend(snapshot, system)),
         )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.causes import causes
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import Finding, Remedy
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import file_name
+from whycuda.rules.findings import layer_of
 
 Wants = dict[str, frozenset[str]]
 """For each kind of file, the names under which one would be used. With none, any would."""
@@ -30,8 +30,7 @@ _KINDS_BY_CAUSE = {
 
 def may_be_mended(finding: Finding) -> bool:
     """Whether loading or unloading a module can end a fault of this cause."""
-    cause = causes().get(finding.cause)
-    return finding.cause in _KINDS_BY_CAUSE or bool(cause and cause.layer == "library")
+    return finding.cause in _KINDS_BY_CAUSE or layer_of(finding) == "library"
 
 
 def kind_of(path: str) -> str:

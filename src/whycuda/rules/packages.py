@@ -11,6 +11,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import release
 from whycuda.rules.describing import listed, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import install_remedy
 from whycuda.rules.mismatches import unhide_remedies
 from whycuda.rules.operating_system import WSL_REMEDY
@@ -33,29 +34,25 @@ def _gutted(snapshot: Snapshot, system: System) -> Finding:
     package = package_named(snapshot, system.package)
     has_twin = system.id not in ("pytorch", "jax")
     why = [Evidence("likely", "a package that shared these files was uninstalled")] * has_twin
-    return Finding(
-        cause="package-conflict" if has_twin else "library-missing",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=system.package or system.id,
-        summary=f"{system.package} is listed as installed, but its files are gone",
-        evidence=(Evidence("gone", system.lost_file or ""), *why),
-        remedies=tuple(reinstall_remedy(snapshot, [package] if package else [])),
+    return new_finding(
+        system.id,
+        "package-conflict" if has_twin else "library-missing",
+        system.package or system.id,
+        f"{system.package} is listed as installed, but its files are gone",
+        [Evidence("gone", system.lost_file or ""), *why],
+        reinstall_remedy(snapshot, [package] if package else []),
     )
 
 
 def _hidden_build(snapshot: Snapshot, system: System) -> Finding:
     folder = system.folder or ""
-    return Finding(
-        cause="package-conflict",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=system.package or system.id,
-        summary=f"a CPU build of {system.title} hides the GPU build that is installed",
-        evidence=(Evidence("imported", folder), Evidence("hidden", system.hidden_gpu_build or "")),
-        remedies=tuple(unhide_remedies(snapshot, system)),
+    return new_finding(
+        system.id,
+        "package-conflict",
+        system.package or system.id,
+        f"a CPU build of {system.title} hides the GPU build that is installed",
+        [Evidence("imported", folder), Evidence("hidden", system.hidden_gpu_build or "")],
+        unhide_remedies(snapshot, system),
     )
 
 
@@ -76,15 +73,14 @@ def _rivals(snapshot: Snapshot, system: System) -> Finding:
         install=(f"{keeper}=={package.version}" if package else keeper,),
     )
     in_force = f"{names[0]}{'' if system.gpu_build else ', which has no GPU support'}"
-    return Finding(
-        cause="package-conflict",
+    return new_finding(
+        system.id,
+        "package-conflict",
+        system.modules[0],
+        f"{listed(sorted(names))} are installed over each other",
+        [Evidence("folder", system.folder or ""), Evidence("in force", in_force)],
+        [install_remedy(snapshot, f"keep only {keeper}", change)],
         severity="error" if broken else "warning",
-        certainty="predicted",
-        system=system.id,
-        subject=system.modules[0],
-        summary=f"{listed(sorted(names))} are installed over each other",
-        evidence=(Evidence("folder", system.folder or ""), Evidence("in force", in_force)),
-        remedies=(install_remedy(snapshot, f"keep only {keeper}", change),),
     )
 
 
@@ -112,15 +108,14 @@ def cpu_only_findings(snapshot: Snapshot, system: System, *, named: bool) -> Ite
             evidence.append(Evidence("harmless", "if the program asks for a DirectML device"))
         elif severity == "note":
             evidence.append(Evidence("harmless", "unless this package too is meant to use the GPU"))
-        yield Finding(
-            cause="cpu-only-build",
+        yield new_finding(
+            system.id,
+            "cpu-only-build",
+            system.package or system.id,
+            f"{titled(system)} is {kind}, without CUDA",
+            evidence,
+            suitable_build_remedies(snapshot, system),
             severity=severity,
-            certainty="predicted",
-            system=system.id,
-            subject=system.package or system.id,
-            summary=f"{titled(system)} is {kind}, without CUDA",
-            evidence=tuple(evidence),
-            remedies=tuple(suitable_build_remedies(snapshot, system)),
         )
 
 
@@ -146,15 +141,14 @@ def _unsupported(snapshot: Snapshot, system: System, severity: Severity) -> Find
             remedies.append(
                 Remedy(f"use {system.title} {last}, in Python {' to '.join(older.pythons)}")
             )
-    return Finding(
-        cause="platform-unsupported",
+    return new_finding(
+        system.id,
+        "platform-unsupported",
+        system.package or system.id,
+        f"{titled(system)} has no GPU support on Windows",
+        evidence,
+        remedies,
         severity=severity,
-        certainty="predicted",
-        system=system.id,
-        subject=system.package or system.id,
-        summary=f"{titled(system)} has no GPU support on Windows",
-        evidence=tuple(evidence),
-        remedies=tuple(remedies),
     )
 
 

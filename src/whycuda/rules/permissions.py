@@ -4,7 +4,7 @@ from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import is_inside
-from whycuda.rules.devices import machine_error
+from whycuda.rules.findings import machine_finding
 
 
 def closed_finding(snapshot: Snapshot) -> Finding | None:
@@ -21,7 +21,7 @@ def closed_finding(snapshot: Snapshot) -> Finding | None:
     words = ("chmod", "-R", "a+rX", folder)
     if os == "windows":  # the group Users, whose name depends on the language
         words = ("icacls", folder, "/grant", "*S-1-5-32-545:(OI)(CI)RX")
-    return machine_error(
+    return machine_finding(
         "library-corrupt",
         closed[0],
         "this user may not read the environment's files",

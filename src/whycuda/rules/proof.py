@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.causes import causes
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import MACHINE, SEVERITIES, Finding
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules import calls, jobs
+from whycuda.rules.findings import layer_of
 
 Fit = Callable[[Snapshot, Finding, Finding], int]
 """How well a known fault explains a failure. 0 is not at all, and 1 is too loosely for proof."""
@@ -107,7 +107,7 @@ def _is_beside_the_point(fault: Finding, failure: Finding) -> bool:
         return (fault.cause, fault.severity) == ("config-invalid", "warning")
     if fault.system != "pycuda":
         return False
-    compiles = causes()[fault.cause].layer == "toolchain" or fault.cause == "cache-unusable"
+    compiles = layer_of(fault) == "toolchain" or fault.cause == "cache-unusable"
     return fault.subject.endswith("siteconf.py") or (compiles and "kernel" not in failure.subject)
 
 

@@ -9,6 +9,7 @@ from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.describing import set_in, titled, variable_evidence
+from whycuda.rules.findings import new_finding
 
 _NO_TOOLKIT = Evidence("so", "its import fails: it expects a toolkit there, with `bin` inside")
 _BELOW_TOOLKIT = re.compile(r'"?([^;"]+?)[\\/](bin|bin.x64|lib|libnvvp)[\\/]?"?(;|$)', re.I)
@@ -16,15 +17,13 @@ _BELOW_TOOLKIT = re.compile(r'"?([^;"]+?)[\\/](bin|bin.x64|lib|libnvvp)[\\/]?"?(
 
 def setting_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     for name in system.bad_variables:
-        yield Finding(
-            cause="config-invalid",
-            severity="error",
-            certainty="predicted",
-            system=system.id,
-            subject=name,
-            summary=f"{name} keeps {titled(system)} from the GPU",
-            evidence=(variable_evidence(snapshot, name), *[_NO_TOOLKIT] * (name == "CUDA_PATH")),
-            remedies=(_remedy(snapshot, name),),
+        yield new_finding(
+            system.id,
+            "config-invalid",
+            name,
+            f"{name} keeps {titled(system)} from the GPU",
+            [variable_evidence(snapshot, name), *[_NO_TOOLKIT] * (name == "CUDA_PATH")],
+            [_remedy(snapshot, name)],
         )
 
 

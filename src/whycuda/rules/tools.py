@@ -10,6 +10,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System, Tool
 from whycuda.model.versions import dotted, major, release
 from whycuda.rules.describing import folder_of, titled, variable_evidence
+from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities, driver_cuda
 from whycuda.rules.installing import fix_remedy, install_remedy
 from whycuda.rules.operating_system import install_from_system
@@ -35,15 +36,13 @@ def tool_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     for capability in capabilities(snapshot) if compilers else ():
         if not any(_knows(tool, capability) for tool in compilers):
             tool = compilers[-1]
-            yield Finding(
-                cause="arch-unknown-to-compiler",
-                severity="error",
-                certainty="predicted",
-                system=system.id,
-                subject=tool.name,
-                summary=f"{titled(system)}'s {tool.name} does not know this GPU ({capability})",
-                evidence=(Evidence("file", f"{tool.version}  {tool.path}"),),
-                remedies=tuple(suitable_build_remedies(snapshot, system)),
+            yield new_finding(
+                system.id,
+                "arch-unknown-to-compiler",
+                tool.name,
+                f"{titled(system)}'s {tool.name} does not know this GPU ({capability})",
+                [Evidence("file", f"{tool.version}  {tool.path}")],
+                suitable_build_remedies(snapshot, system),
             )
 
 
@@ -62,19 +61,17 @@ def _missing(snapshot: Snapshot, system: System, tool: Tool) -> Finding:
     if tool.variable in snapshot.variables and tool.variable:
         summary = f"{tool.variable} names no program, so {titled(system)} cannot compile"
         evidence = [variable_evidence(snapshot, tool.variable)]
-    return Finding(
-        cause=_CAUSES.get(tool.name, "toolkit-not-found"),
-        severity="error" if tool.required else "warning",
+    return new_finding(
+        system.id,
+        _CAUSES.get(tool.name, "toolkit-not-found"),
+        tool.variable or tool.name,
+        summary,
+        evidence,
+        _naming_compiler(snapshot, system, tool.off_path)
+        if tool.off_path
+        else (_remedy(snapshot, system, tool),),
         certainty="predicted" if tool.required else "possible",
-        system=system.id,
-        subject=tool.variable or tool.name,
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=(
-            _naming_compiler(snapshot, system, tool.off_path)
-            if tool.off_path
-            else (_remedy(snapshot, system, tool),)
-        ),
+        severity="error" if tool.required else "warning",
     )
 
 

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.shell import pure_path
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.target import Variable
 from whycuda.rules.describing import listed
-from whycuda.rules.devices import machine_error
+from whycuda.rules.findings import machine_finding
 
 _GIB = 1 << 30
 _ROOM_FOR_ONE_IMPORT = 4 * _GIB
@@ -50,15 +48,10 @@ def _short_of_memory(snapshot: Snapshot) -> Finding | None:
     if commit.available >= _ROOM_FOR_ONE_IMPORT or not any(s.gpu_build for s in snapshot.systems):
         return None
     summary = "little memory is left for CUDA's DLLs, and the paging file cannot grow"
-    finding = machine_error(
-        "host-out-of-memory",
-        "paging file",
-        summary,
-        paging_evidence(snapshot),
-        [PAGING_REMEDY],
-        "possible",
+    evidence, remedies = paging_evidence(snapshot), [PAGING_REMEDY]
+    return machine_finding(
+        "host-out-of-memory", "paging file", summary, evidence, remedies, "possible", "warning"
     )
-    return replace(finding, severity="warning")
 
 
 def _stale_terminal(snapshot: Snapshot) -> Finding | None:
@@ -75,7 +68,7 @@ def _stale_terminal(snapshot: Snapshot) -> Finding | None:
         for name, parts in lacking.items()
         for part, place in parts.items()
     ]
-    finding = machine_error(
+    return machine_finding(
         "config-invalid",
         "terminal",
         f"this terminal does not have the saved {listed(list(lacking))}",
@@ -89,8 +82,8 @@ def _stale_terminal(snapshot: Snapshot) -> Finding | None:
             )
         ],
         "possible",
+        "note",
     )
-    return replace(finding, severity="note")
 
 
 def _lacking(name: str, saved: Variable, here: Variable | None) -> dict[str, str]:

@@ -6,11 +6,11 @@ from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.causes import causes
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.differences import Difference, Fact, Topic
 from whycuda.model.findings import Finding
 from whycuda.rules.describing import file_name
+from whycuda.rules.findings import layer_of
 
 _TOPICS: tuple[Topic, ...] = get_args(Topic)
 _TOPICS_OF_LAYER: dict[str, tuple[Topic, ...]] = {
@@ -137,8 +137,7 @@ def _closeness(
     names = {it.subject, *(change.through if it.topic in ("setting", "tool", "file") else ())}
     if failure.subject in names:
         return _NAMED
-    cause = causes().get(failure.cause)
-    topics = _TOPICS_OF_LAYER.get(cause.layer, ()) if cause else ()
+    topics = _TOPICS_OF_LAYER.get(layer_of(failure) or "", ())
     if it.topic in topics:
         return _BEHIND_LIBRARY if it.topic == topics[0] else _MENTIONED
     if it.topic == "variable" and _moves(it, folders):

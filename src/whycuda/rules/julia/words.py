@@ -6,6 +6,7 @@ from whycuda.model.findings import Certainty, Evidence, Finding, Remedy, Severit
 from whycuda.model.repairs import MoveAside
 from whycuda.model.shell import command, pure_path
 from whycuda.model.snapshot import Snapshot
+from whycuda.rules.findings import new_finding
 
 
 def finding(
@@ -17,16 +18,7 @@ def finding(
     severity: Severity = "error",
     certainty: Certainty = "predicted",
 ) -> Finding:
-    return Finding(
-        cause=cause,
-        severity=severity,
-        certainty=certainty,
-        system="julia",
-        subject=subject,
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=tuple(remedies),
-    )
+    return new_finding("julia", cause, subject, summary, evidence, remedies, certainty, severity)
 
 
 def moving_aside(snapshot: Snapshot, caches: Iterable[str]) -> MoveAside:

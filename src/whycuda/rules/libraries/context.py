@@ -14,6 +14,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, numbers, release
 from whycuda.rules.describing import in_environment, name_key
+from whycuda.rules.findings import new_finding
 from whycuda.rules.wheels import cuda_major
 
 _ERRORS_OF_THE_SEARCH = (5, 126, 127, 182, 193, 216, 14001)
@@ -158,15 +159,15 @@ class Context:
             if step.load.purpose and severity != "error"
             else []
         )
-        finding = Finding(
-            cause=cause,
-            severity=severity,
+        finding = new_finding(
+            self.system.id,
+            cause,
+            subject,
+            summary,
+            [*evidence, *lost],
+            remedies,
             certainty=certainty,
-            system=self.system.id,
-            subject=subject,
-            summary=summary,
-            evidence=(*evidence, *lost),
-            remedies=tuple(remedies),
+            severity=severity,
         )
         return Fault(step.load.stage, finding)
 

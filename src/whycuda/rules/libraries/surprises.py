@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from whycuda.model.findings import Evidence, Remedy
 from whycuda.rules.describing import chain_evidence, copy_evidence, file_name, name_key, titled
 from whycuda.rules.failures import cause_of, manner_of
-from whycuda.rules.gpu_health import page_remedies
+from whycuda.rules.findings import page_remedies
 from whycuda.rules.hardware import driver_works
 from whycuda.rules.libraries.context import Context, Fault, Step
 from whycuda.rules.libraries.visual_cpp import is_visual_cpp, visual_cpp_remedies
@@ -95,7 +95,7 @@ def _dll_refusal(context: Context, step: Step, error: str) -> Fault:
         evidence += paging_evidence(snapshot)
         remedies = [PAGING_REMEDY]
     elif cause == "file-locked":
-        remedies = page_remedies(snapshot, cause)
+        remedies = page_remedies(cause, snapshot.host.os)
     else:
         remedies = _remedies(context, culprit)
     if code in (998, 1114):  # the commonest reason, where no other is known

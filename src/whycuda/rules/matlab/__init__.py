@@ -10,6 +10,7 @@ from whycuda.model.matlab import MatlabFacts
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.describing import titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.matlab.cudnn import (
     absence,
     half_replaced_findings,
@@ -71,13 +72,13 @@ def _blames_a_stranger(system: System, finding: Finding) -> bool:
 
 
 def _without_cuda(system: System) -> Finding:
-    return Finding(
-        cause="cpu-only-build",
-        severity="warning",
+    return new_finding(
+        system.id,
+        "cpu-only-build",
+        "matlab",
+        f"{titled(system)} carries none of CUDA's libraries",
+        [Evidence("root", system.folder or "")],
+        [Remedy("add the Parallel Computing Toolbox, with MATLAB's installer")],
         certainty="possible",
-        system=system.id,
-        subject="matlab",
-        summary=f"{titled(system)} carries none of CUDA's libraries",
-        evidence=(Evidence("root", system.folder or ""),),
-        remedies=(Remedy("add the Parallel Computing Toolbox, with MATLAB's installer"),),
+        severity="warning",
     )

@@ -13,6 +13,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, numbers
 from whycuda.rules.describing import file_name, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
 
@@ -72,15 +73,14 @@ def half_replaced_findings(
         evidence = [_file_evidence("asked for" if it is used else "beside it", it) for it in files]
         if facts.header:
             evidence.append(Evidence("header", f"{facts.header_version}  {facts.header}"))
-        return Finding(
-            cause=cause,
+        return new_finding(
+            system.id,
+            cause,
+            name,
+            f"{titled(system)} {problem}",
+            evidence,
+            restoring_remedies(snapshot, system, facts),
             severity=severity,
-            certainty="predicted",
-            system=system.id,
-            subject=name,
-            summary=f"{titled(system)} {problem}",
-            evidence=tuple(evidence),
-            remedies=tuple(restoring_remedies(snapshot, system, facts)),
         )
 
     if not used or used.major != number:

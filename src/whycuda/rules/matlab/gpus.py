@@ -18,6 +18,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, release
 from whycuda.rules.describing import titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities
 
 _CACHE_VARIABLE, _CACHE_BYTES = "CUDA_CACHE_MAXSIZE", 1 << 30
@@ -71,15 +72,14 @@ def _judge(
         allow = set_variable(FORWARD_COMPATIBILITY, "1", snapshot.host.os)
         risk = "let the driver recompile its libraries; that is slow, and results can be wrong"
         remedies = [_newer_release(capability), Remedy(risk, (allow, *_larger_cache(snapshot)))]
-    return Finding(
-        cause="arch-not-built",
+    return new_finding(
+        system.id,
+        "arch-not-built",
+        f"sm_{capability.replace('.', '')}",
+        summary,
+        evidence,
+        remedies,
         severity=severity,
-        certainty="predicted",
-        system=system.id,
-        subject=f"sm_{capability.replace('.', '')}",
-        summary=summary,
-        evidence=tuple(evidence),
-        remedies=tuple(remedies),
     )
 
 

@@ -21,6 +21,7 @@ from whycuda.knowledge.drivers import minimum_driver
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.versions import dotted, major, numbers, release
 from whycuda.rules.describing import listed
+from whycuda.rules.findings import new_finding
 from whycuda.rules.operating_system import WSL_REMEDY, driver_remedy
 from whycuda.rules.planning.choosing import Builds, Situation
 from whycuda.rules.planning.companions import demands_on
@@ -182,16 +183,7 @@ def _no_platform(name: str, needs: Needs) -> Finding:
 def unavailable(
     name: str, summary: str, evidence: tuple[Evidence, ...], remedies: tuple[Remedy, ...]
 ) -> Finding:
-    return Finding(
-        cause="wheel-unavailable",
-        severity="error",
-        certainty="predicted",
-        system=system_id(name),
-        subject=name,
-        summary=summary,
-        evidence=evidence,
-        remedies=remedies,
-    )
+    return new_finding(system_id(name), "wheel-unavailable", name, summary, evidence, remedies)
 
 
 def system_id(name: str) -> str:

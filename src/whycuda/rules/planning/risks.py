@@ -9,6 +9,7 @@ from whycuda.model.findings import MACHINE, Evidence, Finding, Remedy, Unchecked
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.versions import major
 from whycuda.rules.describing import listed, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.planning.choosing import Builds, Situation
 from whycuda.rules.planning.companions import demands_on
@@ -20,15 +21,14 @@ SEPARATE = Remedy("use a separate environment", ("python -m venv FOLDER",))
 
 
 def warning(cause: str, name: str, summary: str, *remedies: Remedy, why: str = "") -> Finding:
-    return Finding(
-        cause=cause,
+    return new_finding(
+        system_id(name),
+        cause,
+        name,
+        summary,
+        (Evidence("why", why),) if why else (),
+        remedies,
         severity="warning",
-        certainty="predicted",
-        system=system_id(name),
-        subject=name,
-        summary=summary,
-        evidence=(Evidence("why", why),) if why else (),
-        remedies=remedies,
     )
 
 

@@ -12,6 +12,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import dotted, release
 from whycuda.rules.describing import file_name, titled, variable_evidence
 from whycuda.rules.failures import death_evidence
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import uncached_install_command
 
 _WHEEL_PLATFORMS = {"i386": "win32", "x86-64": "win_amd64"}
@@ -45,30 +46,26 @@ def _stale_cuda_path(snapshot: Snapshot, system: System, facts: PycudaFacts) -> 
         repair=SetVariable("CUDA_PATH", better),
     )
     so = "the import adds its `bin` folder to the search for DLLs, and fails when that is not there"
-    return Finding(
-        cause="config-invalid",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject="CUDA_PATH",
-        summary=f"CUDA_PATH names no toolkit, so {titled(system)} does not import",
-        evidence=(variable_evidence(snapshot, "CUDA_PATH"), Evidence("so", so)),
-        remedies=(remedy,),
+    return new_finding(
+        system.id,
+        "config-invalid",
+        "CUDA_PATH",
+        f"CUDA_PATH names no toolkit, so {titled(system)} does not import",
+        [variable_evidence(snapshot, "CUDA_PATH"), Evidence("so", so)],
+        [remedy],
     )
 
 
 def _misfit(
     snapshot: Snapshot, system: System, facts: PycudaFacts, extension: Extension
 ) -> Finding:
-    return Finding(
-        cause="library-wrong-platform",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=file_name(extension.path),
-        summary=f"{titled(system)} is for {extension.platform}, not {facts.platform}",
-        evidence=(Evidence("file", extension.path),),
-        remedies=_another_build(snapshot, system, facts),
+    return new_finding(
+        system.id,
+        "library-wrong-platform",
+        file_name(extension.path),
+        f"{titled(system)} is for {extension.platform}, not {facts.platform}",
+        [Evidence("file", extension.path)],
+        _another_build(snapshot, system, facts),
     )
 
 
@@ -78,33 +75,31 @@ def _unlinked(
     likely = "`/FORCE` let its build pass with CUDA's functions unresolved"
     if extension.platform == "i386":
         likely += r", since a 32-bit build cannot use the libraries in `lib\x64`"
-    return Finding(
-        cause="library-wrong-platform",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=file_name(extension.path),
-        summary=f"{titled(system)} was not linked to the driver, so its first call of it crashes",
-        evidence=(
+    return new_finding(
+        system.id,
+        "library-wrong-platform",
+        file_name(extension.path),
+        f"{titled(system)} was not linked to the driver, so its first call of it crashes",
+        [
             Evidence("file", f"{extension.path}  ({extension.platform})"),
             Evidence("lacks", "any import from nvcuda.dll"),
             Evidence("likely", likely),
             *_deaths(snapshot, system),
-        ),
-        remedies=_another_build(snapshot, system, facts),
+        ],
+        _another_build(snapshot, system, facts),
     )
 
 
 def _driverless(snapshot: Snapshot, system: System, extension: Extension) -> Finding:
-    return Finding(
-        cause="extension-not-built",
-        severity="warning",
+    return new_finding(
+        system.id,
+        "extension-not-built",
+        file_name(extension.path),
+        f"{titled(system)} has an extension that never calls the driver",
+        [Evidence("file", extension.path), Evidence("lacks", "libcuda.so.1 and `cuInit`")],
+        [Remedy("build it again", (uncached_install_command(snapshot, "pycuda"),))],
         certainty="possible",
-        system=system.id,
-        subject=file_name(extension.path),
-        summary=f"{titled(system)} has an extension that never calls the driver",
-        evidence=(Evidence("file", extension.path), Evidence("lacks", "libcuda.so.1 and `cuInit`")),
-        remedies=(Remedy("build it again", (uncached_install_command(snapshot, "pycuda"),)),),
+        severity="warning",
     )
 
 
@@ -112,21 +107,21 @@ def _other_runtime(
     snapshot: Snapshot, system: System, facts: PycudaFacts, extension: Extension, expected: str
 ) -> Iterator[Finding]:
     if (extension.c_runtime or "").lower() != expected:
-        yield Finding(
-            cause="system-runtime-unsuitable",
-            severity="warning",
-            certainty="possible",
-            system=system.id,
-            subject=extension.c_runtime or "",
-            summary=f"{titled(system)} and this Python use different C runtimes",
-            evidence=(
+        yield new_finding(
+            system.id,
+            "system-runtime-unsuitable",
+            extension.c_runtime or "",
+            f"{titled(system)} and this Python use different C runtimes",
+            [
                 Evidence("file", f"{extension.path}  ({extension.c_runtime})"),
                 Evidence("python", expected),
                 Evidence(
                     "so", "it crashes if the two share a file or memory; many such builds work"
                 ),
-            ),
-            remedies=_another_build(snapshot, system, facts),
+            ],
+            _another_build(snapshot, system, facts),
+            certainty="possible",
+            severity="warning",
         )
 
 

@@ -12,6 +12,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import dotted, release
 from whycuda.rules.describing import listed
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
 _CAUSES = {"no-toolkit": "toolkit-not-found", "misfit": "library-wrong-platform"}
@@ -55,15 +56,14 @@ def siteconf_findings(snapshot: Snapshot, system: System, facts: PycudaFacts) ->
         summary, advice = (text.format(**words) for text in _WORDS[fault.kind])
         severity: Severity = "error" if fault.fatal and facts.is_building else "warning"
         by_hand = [Remedy(advice)] if advice else []
-        yield Finding(
-            cause=_CAUSES.get(fault.kind, "config-invalid"),
+        yield new_finding(
+            system.id,
+            _CAUSES.get(fault.kind, "config-invalid"),
+            f"{fault.key} in siteconf.py" if fault.key else "siteconf.py",
+            summary,
+            _evidence(system, facts, fault),
+            _repairs(snapshot, system, fault) or by_hand,
             severity="note" if fault.kind == "inert" else severity,
-            certainty="predicted",
-            system=system.id,
-            subject=f"{fault.key} in siteconf.py" if fault.key else "siteconf.py",
-            summary=summary,
-            evidence=tuple(_evidence(system, facts, fault)),
-            remedies=tuple(_repairs(snapshot, system, fault) or by_hand),
         )
 
 

@@ -11,6 +11,7 @@ from whycuda.model.systems import System
 from whycuda.model.theano import DRIVER_LINK, TheanoFacts
 from whycuda.model.versions import dotted, numbers, release
 from whycuda.rules.describing import chain_evidence, folder_of, in_environment, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import driver_library
 from whycuda.rules.installing import fix_remedy, install_remedy
 from whycuda.rules.theano.changing import entry_evidence, set_keys
@@ -32,15 +33,13 @@ def backend_findings(snapshot: Snapshot, system: System, facts: TheanoFacts) -> 
 
 
 def _of_blas(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Finding:
-    return Finding(
-        cause="package-mismatch",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject="blas_opt_info",
-        summary=f"{titled(system)} asks NumPy for `blas_opt_info`, which this NumPy does not have",
-        evidence=(Evidence("so", "its import fails, unless `blas.ldflags` is set"),),
-        remedies=(set_keys(snapshot, system, facts, {"blas.ldflags": ""}),),
+    return new_finding(
+        system.id,
+        "package-mismatch",
+        "blas_opt_info",
+        f"{titled(system)} asks NumPy for `blas_opt_info`, which this NumPy does not have",
+        [Evidence("so", "its import fails, unless `blas.ldflags` is set")],
+        [set_keys(snapshot, system, facts, {"blas.ldflags": ""})],
     )
 
 
@@ -64,15 +63,13 @@ def _of_pygpu(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Iterato
     if "gpu" in facts.backends:
         remedies.append(Remedy("set `device=gpu`, for the back end that needs only nvcc"))
     state = f"not {dotted(found)}" if found else "and it is not installed"
-    yield Finding(
-        cause="package-mismatch",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject="pygpu",
-        summary=f"{titled(system)} needs {wanted} for the GPU, {state}",
-        evidence=(Evidence("so", "it prints an error, and goes on with the CPU"),),
-        remedies=tuple(remedies),
+    yield new_finding(
+        system.id,
+        "package-mismatch",
+        "pygpu",
+        f"{titled(system)} needs {wanted} for the GPU, {state}",
+        [Evidence("so", "it prints an error, and goes on with the CPU")],
+        remedies,
     )
 
 
@@ -87,15 +84,13 @@ def driver_link_findings(snapshot: Snapshot, system: System) -> Iterator[Finding
     folder = next(own, None)
     link = f"{folder or folder_of(snapshot, driver.path)}/{DRIVER_LINK}"
     line = command(*["sudo"] * (not folder), "ln", "-s", driver.path, link)
-    yield Finding(
-        cause="library-link-missing",
-        severity="error",
-        certainty="predicted",
-        system=system.id,
-        subject=DRIVER_LINK,
-        summary=f"{titled(system)} asks for the driver as {DRIVER_LINK}, a name that it lacks here",
-        evidence=(chain_evidence(failed), Evidence("found", driver.path)),
-        remedies=(Remedy("add the link", (line,), not folder, LinkLibrary(link, driver.path)),),
+    yield new_finding(
+        system.id,
+        "library-link-missing",
+        DRIVER_LINK,
+        f"{titled(system)} asks for the driver as {DRIVER_LINK}, a name that it lacks here",
+        [chain_evidence(failed), Evidence("found", driver.path)],
+        [Remedy("add the link", (line,), not folder, LinkLibrary(link, driver.path))],
     )
 
 
@@ -104,33 +99,30 @@ def _of_nvcc(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Iterator
         toolkits = snapshot.toolchain.toolkits if snapshot.toolchain else ()
         older = [it for it in toolkits if it.version and understands_nvcc(it.version)][:1]
         misreads = "it misreads `nvcc --version`, says `nvcc compiler not found`, and uses the CPU"
-        yield Finding(
-            cause="toolkit-mismatch",
-            severity="error",
-            certainty="predicted",
-            system=system.id,
-            subject="nvcc",
-            summary=f"{titled(system)} cannot use the nvcc of CUDA {facts.nvcc.version}",
-            evidence=(Evidence("nvcc", facts.nvcc.path), Evidence("so", misreads)),
-            remedies=(
+        yield new_finding(
+            system.id,
+            "toolkit-mismatch",
+            "nvcc",
+            f"{titled(system)} cannot use the nvcc of CUDA {facts.nvcc.version}",
+            [Evidence("nvcc", facts.nvcc.path), Evidence("so", misreads)],
+            [
                 *(set_keys(snapshot, system, facts, {"cuda.root": it.root}) for it in older),
                 Remedy("move to Theano 1.0 with pygpu 0.7 and `device=cuda`, which need no nvcc"),
                 Remedy("install CUDA 8.0, and name its folder as `root` under `[cuda]`"),
-            ),
+            ],
         )
 
 
 def _of_cache(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Iterator[Finding]:
     if stale := facts.stale_module:
-        yield Finding(
-            cause="stale-build",
+        yield new_finding(
+            system.id,
+            "stale-build",
+            stale.path,
+            f"{titled(system)} has cached a module for CUDA {stale.version}",
+            [Evidence("cached", stale.path), Evidence("nvcc", f"CUDA {system.cuda}")],
+            [fix_remedy(snapshot, system, "move that aside", MoveAside((stale.path,)))],
             severity="warning",
-            certainty="predicted",
-            system=system.id,
-            subject=stale.path,
-            summary=f"{titled(system)} has cached a module for CUDA {stale.version}",
-            evidence=(Evidence("cached", stale.path), Evidence("nvcc", f"CUDA {system.cuda}")),
-            remedies=(fix_remedy(snapshot, system, "move that aside", MoveAside((stale.path,))),),
         )
 
 
@@ -144,12 +136,4 @@ def _on_cpu(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Finding:
         summary = f"{titled(system)} is set to use the CPU"
         device = facts.backends[1]
         evidence.append(Evidence("harmless", f"unless it is meant to have `device={device}`"))
-    return Finding(
-        cause="cpu-only-build",
-        severity="note",
-        certainty="predicted",
-        system=system.id,
-        subject=system.id,
-        summary=summary,
-        evidence=tuple(evidence),
-    )
+    return new_finding(system.id, "cpu-only-build", system.id, summary, evidence, severity="note")

@@ -10,6 +10,7 @@ from whycuda.model.systems import System
 from whycuda.model.theano import TheanoFacts, UnusedCudnn, Versioned
 from whycuda.model.versions import dotted, numbers
 from whycuda.rules.describing import copy_evidence, file_name, folder_of, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities
 from whycuda.rules.libraries.context import Context
 from whycuda.rules.libraries.steering import unshadow_remedies
@@ -52,15 +53,15 @@ class Cudnn:
         evidence: Sequence[Evidence],
         remedies: Sequence[Remedy],
     ) -> Finding:
-        return Finding(
-            cause=cause,
-            severity=severity,
+        return new_finding(
+            self._system.id,
+            cause,
+            file_name(self._facts.cudnn_library or "cudnn"),
+            summary,
+            evidence,
+            remedies,
             certainty="possible" if cause == "library-wrong-major" else "predicted",
-            system=self._system.id,
-            subject=file_name(self._facts.cudnn_library or "cudnn"),
-            summary=summary,
-            evidence=tuple(evidence),
-            remedies=tuple(remedies),
+            severity=severity,
         )
 
     def _installing(self, accepted: CudnnRange | None) -> Remedy:

@@ -8,6 +8,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.theano import CompileLock, TheanoFacts
 from whycuda.rules.describing import titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
 
@@ -31,15 +32,15 @@ def lock_findings(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Ite
             when = "with a warning" if is_seen else "after waiting for `compile.timeout`"
             evidence.append(Evidence("so", f"the next program takes it over, {when}"))
             remedies = [fix_remedy(snapshot, system, "move it aside", MoveAside((lock.path,)))]
-        yield Finding(
-            cause="file-locked",
-            severity="warning",
+        yield new_finding(
+            system.id,
+            "file-locked",
+            lock.path,
+            summary,
+            evidence,
+            remedies,
             certainty="proven" if is_seen and lock.alive else "predicted",
-            system=system.id,
-            subject=lock.path,
-            summary=summary,
-            evidence=tuple(evidence),
-            remedies=tuple(remedies),
+            severity="warning",
         )
 
 

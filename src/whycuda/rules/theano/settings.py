@@ -13,6 +13,7 @@ from whycuda.model.systems import System
 from whycuda.model.theano import Entry, FileFault, TheanoFacts
 from whycuda.model.versions import numbers
 from whycuda.rules.describing import file_name, listed, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 from whycuda.rules.theano.changing import edit_files, entry_evidence, set_flags, set_keys
 
@@ -47,15 +48,15 @@ class Settings:
         severity: Severity = "error",
         certainty: Certainty = "predicted",
     ) -> Finding:
-        return Finding(
-            cause="config-invalid",
-            severity=severity,
+        return new_finding(
+            self._system.id,
+            "config-invalid",
+            subject,
+            summary,
+            evidence,
+            remedies,
             certainty=certainty,
-            system=self._system.id,
-            subject=subject,
-            summary=summary,
-            evidence=tuple(evidence),
-            remedies=tuple(remedies),
+            severity=severity,
         )
 
     def _of_file(self, fault: FileFault) -> Finding:

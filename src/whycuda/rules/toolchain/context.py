@@ -14,6 +14,7 @@ from whycuda.model.systems import System
 from whycuda.model.toolchain import NVCC, Choice, Compilation, Compiler, Toolchain, Toolkit
 from whycuda.model.versions import dotted, release
 from whycuda.rules.describing import set_in, titled
+from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
 _PLATFORMS = {"i386": "32-bit (x86)", "x86-64": "64-bit (x64)"}
@@ -48,15 +49,15 @@ class Case:
     ) -> Finding:
         if severity == "error" and not (sure and self.compilation.build.required):
             severity = "warning"
-        return Finding(
-            cause=cause,
-            severity=severity,
+        return new_finding(
+            self.system.id,
+            cause,
+            subject,
+            summary,
+            evidence,
+            remedies,
             certainty="predicted" if sure else "possible",
-            system=self.system.id,
-            subject=subject,
-            summary=summary,
-            evidence=tuple(evidence),
-            remedies=tuple(remedies),
+            severity=severity,
         )
 
     def chosen(self, choice: Choice | None) -> list[Evidence]:
