@@ -8,7 +8,7 @@ from whycuda.model.libraries import LibraryFile
 from whycuda.model.machine import Gpu, Machine
 from whycuda.model.probes import DeviceProbe, DriverProbe, Probes
 from whycuda.model.snapshot import Snapshot
-from whycuda.model.target import Target
+from whycuda.model.target import Target, Variable
 
 NO_CUDNN_8 = "ImportError: libcudnn.so.8: cannot open shared object file"
 WORKING = Probes(driver=DriverProbe(devices=(DeviceProbe(name="A100", launched=True),)))
@@ -96,6 +96,22 @@ def test_a_guess_stays_a_guess_when_the_machine_narrows_it():
 def test_a_log_that_the_machine_contradicts_is_said_to_be_from_elsewhere():
     (finding,) = joined("No CUDA GPUs are available", probes=WORKING)
     assert "another machine" in finding.evidence[-1].text
+
+
+@pytest.mark.parametrize(
+    "message", ["CUDA error: invalid device ordinal", "Invalid CUDA device id"]
+)
+def test_a_working_gpu_does_not_refute_asking_for_a_second(message):
+    (finding,) = joined(message, probes=WORKING)
+    assert finding.cause == "gpu-hidden"
+    assert finding.evidence[-1].text == "one GPU is visible, device 0"
+    assert [remedy.commands for remedy in finding.remedies] == [()]
+
+
+def test_a_selection_of_gpus_is_offered_for_unsetting_where_there_is_one():
+    chosen = {"CUDA_VISIBLE_DEVICES": Variable(value="2")}
+    (finding,) = joined("CUDA error: invalid device ordinal", probes=WORKING, variables=chosen)
+    assert finding.remedies[-1].commands == ("unset CUDA_VISIBLE_DEVICES",)
 
 
 def test_after_a_harmless_log_the_faults_of_the_machine_come_first():

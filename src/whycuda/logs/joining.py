@@ -6,12 +6,13 @@ from whycuda.knowledge.causes import UNKNOWN, causes
 from whycuda.knowledge.libraries import base_name, parse_name
 from whycuda.logs import wording
 from whycuda.logs.scanner import Explanation, Suspicion
-from whycuda.logs.settling import library_cause, refuted
+from whycuda.logs.settling import library_cause, refuted, working_devices
 from whycuda.model.findings import MACHINE, Evidence, Finding, Report
 from whycuda.model.powershell import for_windows_shell
 from whycuda.model.snapshot import Snapshot
 
 _ACCESS = ("device", "driver")
+_SELECTION = "CUDA_VISIBLE_DEVICES"
 
 
 def join(explanation: Explanation, snapshot: Snapshot, report: Report) -> Report:
@@ -109,6 +110,8 @@ def _settled(suspicion: Suspicion, snapshot: Snapshot) -> list[Finding]:
     if decided := library_cause(suspicion.causes, suspicion.facts, snapshot):
         lead = wording.recast(finding, decided.cause, decided.facts, decided.evidence)
         return [msgspec.structs.replace(lead, certainty=decided.certainty)]
+    if suspicion.causes[0] == "gpu-hidden" and working_devices(snapshot):
+        return [_beyond_visible(finding, snapshot)]
     ruled_out = refuted(snapshot)
     left = [cause for cause in suspicion.causes if cause not in ruled_out]
     if len(left) == len(suspicion.causes):
@@ -119,3 +122,15 @@ def _settled(suspicion: Suspicion, snapshot: Snapshot) -> list[Finding]:
         return [msgspec.structs.replace(finding, evidence=(*finding.evidence, note))]
     lead = wording.recast(finding, left[0], suspicion.facts, (Evidence("here", why),))
     return [lead, *wording.rivals(lead, left[1:], suspicion.facts)]
+
+
+def _beyond_visible(finding: Finding, snapshot: Snapshot) -> Finding:
+    """A GPU that works does not refute a message about asking for one more."""
+    count = working_devices(snapshot)
+    valid = f"{count} GPUs are visible, devices 0 to {count - 1}"
+    here = Evidence("here", valid if count > 1 else "one GPU is visible, device 0")
+    remedies = finding.remedies
+    if _SELECTION not in snapshot.variables:
+        remedies = tuple(it for it in remedies if _SELECTION not in " ".join(it.commands))
+    evidence = (*wording.quotes(finding), here)
+    return msgspec.structs.replace(finding, evidence=evidence, remedies=remedies)

@@ -18,10 +18,15 @@ _NO_KERNEL_RUNS = (
 )
 
 
+def working_devices(snapshot: Snapshot) -> int:
+    """How many GPUs are visible, if any of them has run a kernel."""
+    devices = snapshot.probes.driver.devices if snapshot.probes.driver else ()
+    return len(devices) if any(device.launched for device in devices) else 0
+
+
 def refuted(snapshot: Snapshot) -> dict[str, str]:
     """The causes that cannot hold on this machine now, each with the fact that rules it out."""
-    driver = snapshot.probes.driver
-    if driver and any(device.launched for device in driver.devices):
+    if working_devices(snapshot):
         return dict.fromkeys(_NO_KERNEL_RUNS, "a test kernel ran on the GPU")
     facts = {}
     if snapshot.machine.gpus:

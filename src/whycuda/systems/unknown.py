@@ -47,6 +47,8 @@ def examine(site: Site, known: Collection[System]) -> list[System]:
         unlisted.setdefault(module, site.on_import_path(module, f"{module}.*{endings[0]}"))
     for path in _copied_in(site) if site.os == "windows" else ():
         unlisted.setdefault(os.path.basename(path).partition(".")[0], [path])
+    loads = (load for system in known for load in system.loads)
+    judged = {resolution.path for load in loads for resolution in load.resolutions}
     for module, places in unlisted.items():
         name = _as_package_name(module)
         if name not in names and not any(module in system.modules for system in known):
@@ -54,7 +56,8 @@ def examine(site: Site, known: Collection[System]) -> list[System]:
             inside = [
                 path for place in places for each in patterns for path in site.glob(place, each)
             ]
-            systems += _examine(site, name, site.package(name), inside or places)
+            unjudged = (path for path in inside or places if path not in judged)
+            systems += _examine(site, name, site.package(name), unjudged)
     return systems
 
 
