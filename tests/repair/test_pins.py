@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,9 @@ from whycuda.repair.ordering import in_load_order
 from whycuda.repair.undo import undo
 
 pytestmark = needs_compiler
+
+STORED = Path(__file__).with_name("stored")
+"""As releases wrote them. Add a folder for each new format, and change none."""
 
 FRAMEWORK = "import ctypes; version = ctypes.CDLL('libthing.so.1').version()"
 MAPPED = "print('libthing' in open('/proc/self/maps').read())"
@@ -53,6 +57,34 @@ def test_a_pin_beats_the_search_without_whycuda_and_undo_leaves_no_trace(env, sh
     assert version_in(env) == "2"
     undo(None, print)
     assert contents(env.root) == before
+
+
+def test_a_pin_follows_its_environment_to_any_name(env, shadowed):
+    pin(env, ["framework"], shadowed)
+    moved = env.root.rename(env.root.with_name(os.fsdecode(b"caf\xe9 'a'\n\"b\"")))
+    code = "import framework; print(framework.version)"
+    assert subprocess.check_output([moved / "bin/python", "-Bc", code]) == b"2\n"
+    site = moved / env.site.relative_to(env.root)
+    assert pins.read_manifest(str(site)).pins[0].paths == (f"{site}/nvidia/lib/libthing.so.1",)
+
+
+@pytest.mark.parametrize("sample", sorted(STORED.glob("pins-*")), ids=lambda path: path.name)
+def test_stored_pins_are_obeyed_read_and_added_to(env, shadowed, sample):
+    for file in sample.iterdir():
+        escaped = json.dumps(str(env.site)).strip('"')
+        write(env.site / file.stem, file.read_text().replace("@SITE@", escaped))
+    given = {"GONE": "1", "FLAGS": "wrong", "LIB": "/theirs"}
+    wanted = {"FLAGS": "right", "LIB": "/first:/theirs", "TEMP": "/é"}
+    code = (
+        "import os, framework; "
+        f"print(framework.version, [os.getenv(name) for name in {[*wanted, 'GONE']}])"
+    )
+    for _ in ("as stored", "as rewritten"):
+        read = pins.read_manifest(str(env.site))
+        assert [(it.modules[0], it.paths) for it in read.pins] == [("framework", (str(shadowed),))]
+        assert read.applied_to(given, "linux") == wanted
+        assert env.output(code, **given) == f"2 {[*wanted.values(), None]}"
+        pin(env, ["another"], shadowed)
 
 
 @pytest.mark.parametrize(
@@ -145,9 +177,9 @@ def other_pythons():
 
 @pytest.mark.parametrize("python", other_pythons(), ids=lambda path: Path(path).parts[-3])
 def test_every_python_at_hand_obeys_a_pin(env, tmp_path, monkeypatch, python):
-    site = tmp_path / "site"
+    site = tmp_path / "sité"
     write(site / "framework.py", FRAMEWORK)
-    for change in pins.pin_libraries(str(site), ["framework"], [str(thing(tmp_path / "é", 2))]):
+    for change in pins.pin_libraries(str(site), ["framework"], [str(thing(site / "é", 2))]):
         write(change.path, change.content)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(thing(tmp_path / "old", 1).parent))
     code = f"import site; site.addsitedir({str(site)!r}); import framework as f; print(f.version)"
@@ -163,7 +195,7 @@ def test_every_python_at_hand_puts_folders_first_once_as_the_model_says(tmp_path
             write(change.path, change.content)
     start = f"site.addsitedir({str(tmp_path)!r})"
     code = f"import os, site; {start}; {start}; os.execv('/usr/bin/env', ['env'])"
-    environ = {"LIB": "/theirs:/b", "LC_ALL": "C.UTF-8"}
+    environ = {"LIB": "/theirs:/b", "LC_ALL": "C"}  # in which Python 3.6 knows only ASCII
     ran = subprocess.run([python, "-B", "-c", code], env=environ, capture_output=True, text=True)
     seen = dict(line.split("=", 1) for line in ran.stdout.splitlines())
     assert (seen["LIB"], ran.stderr) == ("/é 中:/b:/old:/theirs", "")

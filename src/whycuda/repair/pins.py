@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from whycuda.model.changes import Change, EnsureFolder, StepError, WriteFile
-from whycuda.model.pins import MANIFEST_NAME, Pin, PinManifest
+from whycuda.model.pins import FORMAT, MANIFEST_NAME, Pin, PinManifest, decode_manifest
 from whycuda.model.repairs import SetVariables
 from whycuda.model.target import Target
 from whycuda.repair import files
@@ -92,10 +92,10 @@ def read_manifest(site_packages: str) -> PinManifest:
     path = os.path.join(site_packages, MANIFEST_NAME)
     try:
         with open(path, "rb") as file:
-            manifest = msgspec.convert(json.load(file), PinManifest)
-    except (OSError, ValueError, msgspec.ValidationError):
+            manifest = decode_manifest(file.read(), site_packages)
+    except (OSError, ValueError):
         return PinManifest()
-    if manifest.format > PinManifest().format:
+    if manifest.format > FORMAT:
         raise StepError(f"{path} was written by a newer whycuda; upgrade to change it")
     return manifest
 
@@ -103,13 +103,23 @@ def read_manifest(site_packages: str) -> PinManifest:
 def _files(site_packages: str, manifest: PinManifest) -> list[Change]:
     texts = {
         LOADER_NAME: _script("pins_at_import.py"),
-        MANIFEST_NAME: json.dumps(msgspec.to_builtins(manifest), indent=2) + "\n",
+        MANIFEST_NAME: _manifest_file(site_packages, manifest),
         START_NAME: _start_file(site_packages, manifest),
     }
     return [
         WriteFile(os.path.join(site_packages, name), text.encode("ascii"))
         for name, text in texts.items()
     ]
+
+
+def _manifest_file(site_packages: str, manifest: PinManifest) -> str:
+    own = os.path.join(site_packages, "")
+    pins = (
+        Pin(pin.modules, tuple(path.removeprefix(own) for path in pin.paths))
+        for pin in manifest.pins
+    )
+    stored = replace(manifest, format=FORMAT, pins=tuple(pins))
+    return json.dumps(msgspec.to_builtins(stored), indent=2) + "\n"
 
 
 def _start_file(site_packages: str, manifest: PinManifest) -> str:
@@ -140,11 +150,13 @@ def _start_file(site_packages: str, manifest: PinManifest) -> str:
 
 
 def _literal(text: str) -> str:
-    """Python 2 keeps variables as bytes, and would misread the escapes of a plain string."""
+    """Python 2 keeps variables as bytes, and Python 3 may start in a locale that lacks the text."""
     if text.isascii():
         return ascii(text)
-    encoding = "mbcs" if os.name == "nt" else "utf-8"
-    return f"(u{text!a}.encode({encoding!a}) if str is bytes else u{text!a})"
+    if os.name == "nt":
+        return f"(u{text!a}.encode('mbcs') if str is bytes else u{text!a})"
+    data = os.fsencode(text)
+    return f"({data!a} if str is bytes else os.fsdecode({data!a}))"
 
 
 def _script(name: str) -> str:

@@ -51,9 +51,18 @@ def load_pinned(name):
             pins = json.load(file)["pins"]
         for pin in pins:
             if name in pin["modules"]:
-                _load(ctypes, [path for path in pin["paths"] if _is_whole(path)])
+                _load(ctypes, list(filter(_is_whole, map(_in_full, pin["paths"]))))
     except Exception:
         pass
+
+
+def _in_full(path):
+    """A file in site-packages is named from there. Python 2 has that folder's name as bytes."""
+    if sys.version_info[0] > 2:
+        return os.path.join(folder, path)
+    if os.name == "nt":
+        return os.path.join(folder.decode("mbcs"), path)
+    return os.path.join(folder, path.encode("utf-8"))
 
 
 def _load(ctypes, paths):
@@ -100,8 +109,6 @@ def _load_dll(ctypes, path):
 
 
 def _handle(ctypes, name, mode):
-    if sys.version_info[0] == 2:
-        name = name.encode("utf-8")
     try:
         return ctypes.CDLL(name, mode)._handle
     except OSError:
