@@ -118,6 +118,17 @@ def test_this_failure_comes_before_the_machines_other_faults(env, tmp_path):
     assert (causes[0], len(causes) > 1) == ("program-bug", True)
 
 
+def test_a_sound_package_that_was_not_used_is_not_mentioned(env, tmp_path):
+    env.write("onnxruntime/__init__.py")
+    env.record("onnxruntime", "1.22.0")
+    assert [it.system for it in env.check().findings] == ["onnxruntime"]
+    code = "import torch; raise RuntimeError('CUDA error: device-side assert triggered')"
+    made = report(tmp_path, env.python, "-c", code)
+    assert first(made)[0] == "program-bug"
+    assert [it["system"] for it in made["systems"]] == ["pytorch"]
+    assert "ONNX" not in made["said"]
+
+
 def test_an_ordinary_exception_gets_no_lecture_on_a_broken_machine(env, tmp_path):
     as_cpu_build(env)
     made = report(tmp_path, env.python, "-c", CHOOSES_DEVICE + "1 / 0")

@@ -199,7 +199,19 @@ def _check(suspect: Suspect, blamed: tuple[str, ...]) -> tuple[Snapshot | None, 
         report = report_on(snapshot, replace(request, named=tuple(used)))
     if not suspect.seen:
         report = replace(report, unchecked=(*report.unchecked, _VARIABLES_MISSED))
-    return snapshot, report, used
+    return snapshot, _without_bystanders(report, used) if used else report, used
+
+
+def _without_bystanders(report: Report, used: list[str]) -> Report:
+    """A system that the program did not use is worth a word only if it has a fault."""
+    faults = [it for it in report.findings if it.severity != "note" and it.system != MACHINE]
+    kept = {*used, *(name for it in faults for name in (it.system, *it.also_affects))}
+    idle = {it.system for it in report.systems} - kept
+    return replace(
+        report,
+        findings=tuple(it for it in report.findings if {it.system, *it.also_affects} - idle),
+        systems=tuple(it for it in report.systems if it.system not in idle),
+    )
 
 
 def _holds_any(folder: str | None, paths: frozenset[str]) -> bool:
