@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from whycuda.loaders.view import FileView
+from whycuda.model.requirements import normalised
 from whycuda.model.target import Package, Target
 
 Listed = Mapping[str, int | None]
@@ -22,10 +23,6 @@ _ONLY_ON_LINUX = re.compile(r""";(?!.*["']win).*==\s*["']linux""", re.I)
 _CONCERNS_GPU = re.compile(
     r"cud|libcu|nccl|^libn[vp]|nvidia|torch|tensor|jax|cupy|stdcxx|magma|vc14"
 )
-
-
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def find_packages(view: FileView, target: Target) -> dict[Package, Listed]:

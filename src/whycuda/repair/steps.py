@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
 from whycuda.knowledge.drivers import newest_cuda
 from whycuda.model.changes import Change, MakeLink, Remove, StepError
 from whycuda.model.findings import Finding, Remedy
@@ -22,6 +20,7 @@ from whycuda.model.repairs import (
     SetVariable,
     SetVariables,
 )
+from whycuda.model.requirements import normalised, requirement_name
 from whycuda.model.snapshot import Snapshot
 from whycuda.repair import files, pins, user_path
 from whycuda.repair.children import Tell
@@ -30,7 +29,7 @@ from whycuda.repair.environment import (
     refuse_if_the_systems,
     site_packages_of,
 )
-from whycuda.repair.packages.conda import prepare_conda, spec_name
+from whycuda.repair.packages.conda import prepare_conda
 from whycuda.repair.packages.private import PRIVATE_FOLDER, prepare_private
 from whycuda.repair.packages.wheels import prepare_wheels
 from whycuda.repair.replacing import Prepared
@@ -87,10 +86,10 @@ def _describe_packages(snapshot: Snapshot, repair: ReplacePackages) -> Iterator[
     packages = [each for each in snapshot.packages if each.manager == manager and not each.hidden]
     installed = {package.name: package.version for package in packages}
     for name in repair.remove:
-        yield f"- {name} {installed.get(canonicalize_name(name), '')}".rstrip()
+        yield f"- {name} {installed.get(normalised(name), '')}".rstrip()
     source = f" from {repair.index_url}" if repair.index_url else ""
     for requirement in repair.install:
-        old = installed.get(canonicalize_name(spec_name(requirement)))
+        old = installed.get(requirement_name(requirement))
         yield f"~ {requirement}{source}, in place of {old}" if old else f"+ {requirement}{source}"
     if repair.install and repair.with_dependencies:
         yield "+ whatever that needs and the environment lacks"
@@ -133,8 +132,8 @@ def _refuse_to_replace_framework(
     systems = {system.id: system for system in snapshot.systems}
     companion = systems.get(finding.system)
     framework = systems.get(companion.framework or "") if companion else None
-    names = {canonicalize_name(spec_name(spec)) for spec in specs}
-    if companion and framework and canonicalize_name(framework.package or "") in names:
+    names = set(map(requirement_name, specs))
+    if companion and framework and normalised(framework.package or "") in names:
         raise StepError(f"whycuda does not replace {framework.title} to suit {companion.title}")
 
 

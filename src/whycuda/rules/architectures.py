@@ -19,6 +19,7 @@ from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import release
+from whycuda.rules.compatibility import predates
 from whycuda.rules.describing import file_name, library_title, titled
 from whycuda.rules.driver_age import too_old
 from whycuda.rules.findings import new_finding
@@ -62,17 +63,11 @@ def _judge(snapshot: Snapshot, system: System, capability: str) -> Finding | Non
                 return too_old(
                     snapshot, system, minimum, f"has only CUDA {needed}'s PTX for this GPU"
                 )
-            if is_framework and _predates(system, capability):
+            if is_framework and predates(system.cuda, capability):
                 return _only_ptx(
                     snapshot, _not_built(snapshot, system, library, capability), system
                 )
     return None
-
-
-def _predates(system: System, capability: str) -> bool:
-    """Compares only as many parts as the system gives of its CUDA."""
-    known, built = architecture(capability), release(system.cuda)
-    return bool(known and built < release(known.first_cuda)[: len(built)])
 
 
 def _only_ptx(snapshot: Snapshot, finding: Finding, system: System) -> Finding:

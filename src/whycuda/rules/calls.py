@@ -62,11 +62,11 @@ def _failure(snapshot: Snapshot, system: System, call: Call) -> Finding:
     family = parse_name(call.library or "").family
     cause = _CAUSES.get(family, {}).get(call.status)
     newest = major(driver_cuda(snapshot))
-    outruns_driver = newest and (cuda_major(snapshot, system) or 0) > newest
-    guess = "driver-too-old" if outruns_driver else "library-corrupt"
+    needs_newer_driver = newest and (cuda_major(snapshot, system) or 0) > newest
+    guess = "driver-too-old" if needs_newer_driver else "library-corrupt"
     library = _library_at(snapshot, call.library)
     is_as_installed = library and any(owner.intact for owner in library.owners)
-    if not outruns_driver and is_as_installed and call.status in _NOT_INITIALIZED:
+    if not needs_newer_driver and is_as_installed and call.status in _NOT_INITIALIZED:
         guess = UNKNOWN
     problem = f"fails in {call.function} with {status_of(call)}"
     certainty: Certainty = "proven" if cause else "possible"

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from whycuda.knowledge.libraries import base_name, families
+from whycuda.knowledge.libraries import base_name, families, parse_name
 from whycuda.model.findings import Evidence
 from whycuda.model.libraries import Candidate, LibraryFile, Resolution, Route
 from whycuda.model.shell import pure_path
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 
+DRIVER_FAMILIES = ("cuda", "nvml")
 _ROUTES = {
     "cache": "the linker cache",
     "default": "a system folder",
@@ -36,6 +37,15 @@ def name_key(path: str) -> str:
     return name.lower() if name.lower().endswith((".dll", ".pyd")) else name
 
 
+def is_of_driver(name: str) -> bool:
+    """Whether a library comes with the driver, and so with no package."""
+    return parse_name(name).family in DRIVER_FAMILIES
+
+
+def is_variable_name(word: str) -> bool:
+    return word.isupper() and word.isidentifier()
+
+
 def is_path(name: str) -> bool:
     return file_name(name) != name
 
@@ -53,6 +63,10 @@ def in_environment(snapshot: Snapshot, path: str) -> bool:
     target = snapshot.target
     own = target.prefix if target.flavour != "system" else None
     return any(is_inside(snapshot, path, folder) for folder in (own, *target.import_path))
+
+
+def framework_of(snapshot: Snapshot, system: System) -> System | None:
+    return next((other for other in snapshot.systems if other.id == system.framework), None)
 
 
 def titled(system: System) -> str:
@@ -81,6 +95,11 @@ def variable_evidence(snapshot: Snapshot, name: str) -> Evidence:
     place = set_in(snapshot, name, value)
     shown = f'"{value}"' if snapshot.host.os == "windows" and "\\" in value else repr(value)
     return Evidence("variable", f"{name}={shown}" + (f", set in {place}" if place else ""))
+
+
+def gpu_evidence(snapshot: Snapshot) -> list[Evidence]:
+    gpus = snapshot.machine.gpus[:2]
+    return [Evidence("GPU", f"{gpu.name} at {gpu.pci_address}") for gpu in gpus]
 
 
 def describe_route(snapshot: Snapshot, route: Route, path: str = "") -> str:

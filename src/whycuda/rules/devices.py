@@ -2,19 +2,32 @@
 
 from collections.abc import Iterator
 
-from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.machine import Gpu
 from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
-from whycuda.rules.describing import listed, set_in, titled, variable_evidence
+from whycuda.rules.describing import (
+    gpu_evidence,
+    is_of_driver,
+    listed,
+    set_in,
+    titled,
+    variable_evidence,
+)
 from whycuda.rules.findings import machine_finding
-from whycuda.rules.hardware import driver_dll_ran, driver_library, driver_works
+from whycuda.rules.hardware import (
+    NO_DEVICE,
+    NONE_VISIBLE,
+    driver_dll_ran,
+    driver_library,
+    driver_works,
+    init_status,
+)
 from whycuda.rules.visibility import names_nothing, visible_gpus
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 NEEDS_DRIVER = "stops"
-_NO_DEVICE, _INVALID_DEVICE = 100, 101
+
 _CONTAINER_REMEDIES = {
     "docker": Remedy("start the container with the GPUs: add `--gpus all` to `docker run`"),
     "podman": Remedy("start the container with `--device nvidia.com/gpu=all`"),
@@ -45,7 +58,7 @@ def _broken_driver_hides_it(snapshot: Snapshot) -> bool:
     if snapshot.host.os != "windows" or machine.bus_readable or not (probe and found):
         return False
     has_file = bool(found.chosen or found.skipped) or driver_dll_ran(snapshot)
-    return has_file and _init_status(snapshot) not in (0, _NO_DEVICE)
+    return has_file and init_status(snapshot) not in (0, NO_DEVICE)
 
 
 def exposure_findings(snapshot: Snapshot) -> Iterator[Finding]:
@@ -94,7 +107,7 @@ def needs_of_driver(snapshot: Snapshot) -> list[Evidence]:
         for load in system.loads
         for found in load.resolutions
         if (load.stage, load.need, found.path) == ("start", "required", None)
-        and parse_name(found.name).family in ("cuda", "nvml")
+        and is_of_driver(found.name)
     )
     return list(lacking)[:1]
 
@@ -133,7 +146,7 @@ def _withheld_by_slurm(snapshot: Snapshot, found: list[Evidence]) -> Finding | N
     is_closed = not any(nodes.values())
     if _in_job(snapshot) and not _grants(snapshot):
         chosen = snapshot.variables[VISIBLE].value if VISIBLE in snapshot.variables else None
-        refused = is_closed or _init_status(snapshot) == _NO_DEVICE
+        refused = is_closed or init_status(snapshot) == NO_DEVICE
         if chosen in ("NoDevFiles", "") or (chosen is None and refused):
             summary = "this job was given no GPU"
             return machine_finding("gpu-not-exposed", "GPU", summary, found, [_SLURM_REMEDY])
@@ -149,7 +162,7 @@ def _withheld(snapshot: Snapshot) -> Finding | None:
     if host.os == "windows":
         return None
     files = machine.driver.device_files
-    found = [Evidence("GPU", f"{gpu.name} at {gpu.pci_address}") for gpu in machine.gpus[:2]]
+    found = gpu_evidence(snapshot)
     nodes = _gpu_nodes(snapshot)
     if machine.gpus and all(gpu.kernel_driver == "vfio-pci" for gpu in machine.gpus):
         remedy = Remedy(
@@ -180,11 +193,6 @@ def _withheld(snapshot: Snapshot) -> Finding | None:
     return None
 
 
-def _init_status(snapshot: Snapshot) -> int | None:
-    probe = snapshot.probes.driver
-    return probe.init.status if probe and probe.init else None
-
-
 def hidden_findings(snapshot: Snapshot) -> Iterator[Finding]:
     if VISIBLE not in snapshot.variables or driver_works(snapshot):
         return
@@ -195,7 +203,7 @@ def hidden_findings(snapshot: Snapshot) -> Iterator[Finding]:
     if nodes and not seen and len(nodes) != len(present):  # a container is given some of the GPUs
         present = [Gpu(name="GPU")] * len(nodes)
     visible = visible_gpus(value, present) if present else None
-    refused = _init_status(snapshot) in (_NO_DEVICE, _INVALID_DEVICE)
+    refused = init_status(snapshot) in NONE_VISIBLE
     if not (names_nothing(value) or visible == [] or (refused and present and visible is None)):
         return
     problem = (

@@ -16,6 +16,7 @@ from whycuda.model.systems import System
 from whycuda.rules import devices, driver, driver_age, gpu_state, pycuda, theano
 from whycuda.rules.architectures import architecture_findings
 from whycuda.rules.caches import cache_findings
+from whycuda.rules.describing import is_variable_name
 from whycuda.rules.hardware import describe_hardware, suppose
 from whycuda.rules.libraries.faults import library_faults
 from whycuda.rules.mismatches import blaming_pythonpath, mismatch_findings
@@ -168,9 +169,7 @@ def _of_machine(snapshot: Snapshot) -> list[Finding]:
 def _weigh(finding: Finding, system: System | None, wanted: set[str]) -> Finding:
     """A package that may never be used on the GPU cannot make the machine a broken one."""
     incidental = system and system.role in ("helper", "unknown") and system.id not in wanted
-    set_by_user = (
-        finding.subject.isupper() and finding.subject.isidentifier()
-    )  # a variable, such as CC
+    set_by_user = is_variable_name(finding.subject)  # such as CC
     if finding.severity == "error" and incidental and not set_by_user:
         return replace(finding, severity="warning")
     return finding

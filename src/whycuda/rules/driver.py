@@ -5,26 +5,28 @@ from collections.abc import Iterator
 from whycuda.knowledge.libraries import driver_name
 from whycuda.model.findings import MACHINE, Certainty, Evidence, Finding, Remedy
 from whycuda.model.libraries import Candidate, LibraryFile
-from whycuda.model.shell import command, move_file
+from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.statuses import describe_status
 from whycuda.model.versions import numbers
 from whycuda.rules import driver_windows
-from whycuda.rules.describing import copy_evidence, folder_of, listed
+from whycuda.rules.describing import copy_evidence, folder_of, gpu_evidence, listed
 from whycuda.rules.findings import machine_finding, new_finding
 from whycuda.rules.hardware import (
+    IS_STUB,
+    MISMATCHES,
+    NO_DEVICE,
+    NOT_READY,
     compat_library,
     driver_dll_failed_to_start,
     driver_library,
     driver_works,
-    last_driver_branch,
+    init_status,
 )
-from whycuda.rules.libraries.steering import drop_from_variable
-from whycuda.rules.operating_system import driver_remedy
-from whycuda.rules.wheels import prepend_to_library_path
+from whycuda.rules.operating_system import driver_remedy, first_driver_remedy
+from whycuda.rules.search_paths import drop_from_variable, move_away_remedy, prepend_to_library_path
 
 LIBRARY = "libcuda.so.1"
-_STUB, _NO_DEVICE, _NOT_READY, _MISMATCHES = 34, 100, 802, (803, 804)
 _OTHER_CAUSES = {2: "gpu-busy", 46: "gpu-busy", 304: "gpu-not-exposed", 805: "gpu-busy"}
 _REBOOT = Remedy("reboot, so that the new kernel module loads", ("sudo reboot",), needs_root=True)
 
@@ -37,8 +39,7 @@ def stub_findings(snapshot: Snapshot) -> Iterator[Finding]:
         for load in system.loads
         for found in load.resolutions
     ]
-    probe = snapshot.probes.driver
-    said_so = bool(probe and probe.init and probe.init.status == _STUB)
+    said_so = init_status(snapshot) == IS_STUB
     for system, found in searches:
         library = snapshot.libraries.get(found.path or "") if found else None
         if not (found and found.chosen and library and library.family == "cuda"):
@@ -71,12 +72,7 @@ def _out_of_the_way(snapshot: Snapshot, loaded: Candidate) -> list[Remedy]:
         find = command("grep", "-rl", loaded.route.folder, "/etc/ld.so.conf.d")
         summary = "remove that folder from the file that this names, then run `sudo ldconfig`"
         return [Remedy(summary, (find,), needs_root=True)]
-    return [
-        Remedy(
-            "move that file away",
-            (move_file(loaded.path, f"{loaded.path}.unused", snapshot.host.os),),
-        )
-    ]
+    return [move_away_remedy(snapshot, loaded.path)]
 
 
 def state_findings(snapshot: Snapshot) -> Iterator[Finding]:
@@ -110,13 +106,9 @@ def _module_state(snapshot: Snapshot) -> Finding | None:
     has_nodes = any(not path.endswith("uvm") for path in driver.device_files)
     if driver.kernel_version or "nvidia" in driver.loaded_modules or has_nodes or host.wsl:
         return None
-    evidence = [
-        Evidence("GPU", f"{gpu.name} at {gpu.pci_address}") for gpu in snapshot.machine.gpus[:2]
-    ]
+    evidence = gpu_evidence(snapshot)
     if not (driver.module_kernels or _real_libraries(snapshot)):
-        branch = last_driver_branch(snapshot)
-        summary = f"install NVIDIA's {branch} driver" if branch else "install NVIDIA's driver"
-        remedies = [driver_remedy(snapshot, summary, branch)]
+        remedies = [first_driver_remedy(snapshot)]
         return machine_finding(
             "driver-missing", "driver", "no NVIDIA driver is installed", evidence, remedies
         )
@@ -198,12 +190,8 @@ def _library_state(snapshot: Snapshot) -> Finding | None:
 
 
 def _mismatch(snapshot: Snapshot) -> Finding | None:
-    driver, probe, library = (
-        snapshot.machine.driver,
-        snapshot.probes.driver,
-        driver_library(snapshot),
-    )
-    said_so = bool(probe and probe.init and probe.init.status in _MISMATCHES)
+    driver, library = snapshot.machine.driver, driver_library(snapshot)
+    said_so = init_status(snapshot) in MISMATCHES
     if not (library and driver.library and driver.library.chosen) or library.stub:
         return None
     is_compat = "compat" in library.real_path
@@ -267,21 +255,21 @@ def _refusal(snapshot: Snapshot) -> Finding | None:
         if driver_dll_failed_to_start(snapshot):
             cause, words = "native-crash", "crashes or fails in its start-up code"
         return machine_finding(cause, name, f"{name} {words}", evidence, remedies, "proven")
-    if not (probe and probe.init and probe.init.failed) or probe.init.status == _STUB:
+    if not (probe and probe.init and probe.init.failed) or probe.init.status == IS_STUB:
         return None
     status = probe.init.status
     evidence = [Evidence("cuInit", f"{status}: {probe.init.message}")]
-    if status == _NOT_READY:
+    if status == NOT_READY:
         start = "sudo systemctl enable --now nvidia-fabricmanager"
         remedies = [Remedy("start the Fabric Manager of the driver's own version", (start,), True)]
         summary = "the driver waits for Fabric Manager"
         return machine_finding(
             "fabric-manager-down", "driver", summary, evidence, remedies, "proven"
         )
-    if status == _NO_DEVICE:
+    if status == NO_DEVICE:
         summary = "the driver shows this process no GPU"
         return machine_finding("gpu-not-exposed", "GPU", summary, evidence, look, "possible")
-    if status in _MISMATCHES and snapshot.host.os == "windows":
+    if status in MISMATCHES and snapshot.host.os == "windows":
         summary = "the driver's library and its running kernel part differ"
         return machine_finding("driver-mismatch", "driver", summary, evidence, reload, "proven")
     cause = _OTHER_CAUSES.get(status, "driver-not-loaded")

@@ -7,7 +7,8 @@ from whycuda.knowledge.drivers import at_least, first_cuda_with_ptx, is_past_bra
 from whycuda.model.findings import Evidence, Finding, Unchecked
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
-from whycuda.model.versions import major, release
+from whycuda.model.versions import major
+from whycuda.rules.compatibility import outruns_driver
 from whycuda.rules.describing import titled
 from whycuda.rules.findings import machine_finding, new_finding
 from whycuda.rules.hardware import capabilities, driver_cuda, driver_version, driver_works
@@ -38,8 +39,7 @@ def too_old_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     if not minimum or not system.gpu_build:
         return
     if driver_works(snapshot) and supported:  # its own word, which holds under WSL too
-        length = 1 if release(cuda) >= (11,) else 2
-        enough = release(supported)[:length] >= release(cuda)[:length]
+        enough = not outruns_driver(cuda, supported)
     else:
         enough = not version or at_least(version, minimum)
     if not enough:

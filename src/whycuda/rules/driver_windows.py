@@ -1,13 +1,13 @@
 """The driver layer on Windows, where there is no kernel module to load and no stub to meet."""
 
 from whycuda.model.findings import Evidence, Finding, Remedy
-from whycuda.model.shell import move_file
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import copy_evidence
 from whycuda.rules.devices import needs_of_driver
 from whycuda.rules.findings import machine_finding
-from whycuda.rules.hardware import driver_dll_ran, driver_library, last_driver_branch
-from whycuda.rules.operating_system import driver_remedy
+from whycuda.rules.hardware import driver_dll_ran, driver_library
+from whycuda.rules.operating_system import driver_remedy, first_driver_remedy
+from whycuda.rules.search_paths import move_away_remedy
 
 _LIBRARY, _SERVICE = "nvcuda.dll", "nvlddmkm"
 _DEVICE_MANAGER = ("devmgmt.msc",)
@@ -33,12 +33,10 @@ def device_state(snapshot: Snapshot) -> Finding | None:
     if not driven:
         if library and not gpu.kernel_driver and not gpu.problem:
             return None  # the registry does not say, and the driver's files are there
-        branch = last_driver_branch(snapshot)
-        install = f"install NVIDIA's {branch} driver" if branch else "install NVIDIA's driver"
         summary = "no NVIDIA driver is installed for the GPU"
         evidence += needs_of_driver(snapshot)
         return machine_finding(
-            "driver-missing", "driver", summary, evidence, [driver_remedy(snapshot, install)]
+            "driver-missing", "driver", summary, evidence, [first_driver_remedy(snapshot)]
         )
     if gpu.problem == _NEEDS_RESTART:
         summary = "the driver is installed, and waits for a restart"
@@ -69,7 +67,11 @@ def library_state(snapshot: Snapshot) -> Finding | None:
         _LIBRARY,
         f"{_LIBRARY} is {'for another processor' if is_foreign else 'damaged'}",
         [copy_evidence(snapshot, "file", met.path, met.route)],
-        [_reinstall(snapshot) if met.route.kind == "system" else _move_away(met.path)],
+        [
+            _reinstall(snapshot)
+            if met.route.kind == "system"
+            else move_away_remedy(snapshot, met.path)
+        ],
     )
 
 
@@ -92,7 +94,7 @@ def stray_library(snapshot: Snapshot) -> Finding | None:
             copy_evidence(snapshot, "library", library.path, chosen.route),
             Evidence("driver", driver.kernel_version),
         ],
-        [_move_away(library.path)],
+        [move_away_remedy(snapshot, library.path)],
     )
 
 
@@ -103,7 +105,3 @@ def refusal_remedies(snapshot: Snapshot) -> list[Remedy]:
 
 def _reinstall(snapshot: Snapshot) -> Remedy:
     return driver_remedy(snapshot, "install NVIDIA's driver again")
-
-
-def _move_away(path: str) -> Remedy:
-    return Remedy("move that file away", (move_file(path, f"{path}.unused", "windows"),))

@@ -9,7 +9,13 @@ from whycuda.model.probes import GpuState, Xid
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.failures import call_evidence
 from whycuda.rules.findings import machine_finding, page_remedies
-from whycuda.rules.hardware import driver_works
+from whycuda.rules.hardware import (
+    IS_STUB,
+    MISMATCHES,
+    NONE_VISIBLE,
+    driver_works,
+    init_status,
+)
 
 # The others, such as 13, 31 and 43, mostly follow from a program's own bug.
 _HARDWARE_XIDS = {
@@ -25,7 +31,7 @@ _HARDWARE_XIDS = {
     140: "has had an unrecovered memory error",
 }
 _GPU_IS_LOST = 15
-_DEVICE_HIDDEN, _WRONG_LIBRARY = (100, 101), (34, 803, 804)
+_WRONG_LIBRARY = (IS_STUB, *MISMATCHES)
 
 
 def health_findings(snapshot: Snapshot) -> Iterator[Finding]:
@@ -70,7 +76,7 @@ def _fault(snapshot: Snapshot, gpu: GpuState, xids: list[Xid]) -> Iterator[Findi
 
 def _fails_now(snapshot: Snapshot, gpu: GpuState) -> bool:
     driver, nvml = snapshot.probes.driver, snapshot.probes.nvml
-    if not driver or driver.load_error or (driver.init and driver.init.status in _WRONG_LIBRARY):
+    if not driver or driver.load_error or init_status(snapshot) in _WRONG_LIBRARY:
         return False
     if driver.death or not driver_works(snapshot):
         return True
@@ -80,10 +86,8 @@ def _fails_now(snapshot: Snapshot, gpu: GpuState) -> bool:
 
 def _fabric(snapshot: Snapshot, gpus: tuple[GpuState, ...]) -> Iterator[Finding]:
     """Where the driver starts all the same, as with one GPU passed through, it does not matter."""
-    driver = snapshot.probes.driver
-    status = driver.init.status if driver and driver.init else 0
     waiting = [gpu for gpu in gpus if gpu.fabric not in (None, "ready")]
-    if waiting and status not in (0, *_DEVICE_HIDDEN, *_WRONG_LIBRARY):
+    if waiting and init_status(snapshot) not in (None, 0, *NONE_VISIBLE, *_WRONG_LIBRARY):
         evidence = [Evidence("fabric", f"{waiting[0].fabric} on {len(waiting)} of the GPUs")]
         remedies = page_remedies("fabric-manager-down", snapshot.host.os)
         summary = "Fabric Manager has not connected the GPUs"

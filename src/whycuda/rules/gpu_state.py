@@ -12,12 +12,14 @@ from whycuda.rules.devices import VISIBLE
 from whycuda.rules.failures import call_evidence, death_evidence, manner_of
 from whycuda.rules.findings import machine_finding, page_remedies
 from whycuda.rules.gpu_health import health_findings
-from whycuda.rules.hardware import driver_works
+from whycuda.rules.hardware import (
+    NO_DEVICE,
+    driver_works,
+    init_status,
+)
 
 _MPS_SERVER = "nvidia-cuda-mps"  # the kernel keeps 15 letters of a name
 _MOST_HOLDERS = 4
-_NO_DEVICE = 100
-
 # What a failed context or launch means, by the driver's status.
 _REFUSALS = {
     2: ("gpu-busy", "has no memory left for a new process"),
@@ -149,8 +151,8 @@ def _size(size: int) -> str:
 
 def _partitioned(snapshot: Snapshot) -> Iterator[Finding]:
     """With MIG on, a GPU is offered only through its instances."""
-    driver, nvml = snapshot.probes.driver, snapshot.probes.nvml
-    if not (driver and driver.init and nvml) or driver.init.status not in (0, _NO_DEVICE):
+    nvml = snapshot.probes.nvml
+    if not nvml or init_status(snapshot) not in (0, NO_DEVICE):
         return
     for gpu in (gpu for gpu in nvml.gpus if gpu.mig_instances == 0):
         chosen = f" -i {gpu.uuid}" if gpu.uuid else ""

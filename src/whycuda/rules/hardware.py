@@ -11,6 +11,10 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.versions import numbers
 from whycuda.rules.visibility import visible_gpus
 
+# What `cuInit` returns.
+IS_STUB, NO_DEVICE, NOT_READY = 34, 100, 802
+NONE_VISIBLE, MISMATCHES = (NO_DEVICE, 101), (803, 804)
+
 
 def suppose(snapshot: Snapshot, what_if: WhatIf) -> Snapshot:
     """What the options leave open stays as it is here. Of the probes, loads and folders hold."""
@@ -47,6 +51,10 @@ def gpus(snapshot: Snapshot) -> list[Gpu]:
     ] or list(snapshot.machine.gpus)
     chosen = snapshot.variables.get("CUDA_VISIBLE_DEVICES")
     return (visible_gpus(chosen.value, present) if chosen else None) or present
+
+
+def gpu_titles(snapshot: Snapshot) -> list[str]:
+    return [f"{it.name} ({it.capability})" if it.capability else it.name for it in gpus(snapshot)]
 
 
 def capabilities(snapshot: Snapshot) -> list[str]:
@@ -94,6 +102,11 @@ def driver_cuda(snapshot: Snapshot) -> str | None:
     return newest_cuda(version, snapshot.host.os) if version else None
 
 
+def init_status(snapshot: Snapshot) -> int | None:
+    probe = snapshot.probes.driver
+    return probe.init.status if probe and probe.init else None
+
+
 def driver_works(snapshot: Snapshot) -> bool:
     probe = snapshot.probes.driver
     return bool(probe and probe.init and not probe.init.failed and probe.devices)
@@ -111,9 +124,7 @@ def driver_dll_failed_to_start(snapshot: Snapshot) -> bool:
 
 
 def describe_hardware(snapshot: Snapshot) -> tuple[str, ...]:
-    names = [
-        f"{gpu.name} ({gpu.capability})" if gpu.capability else gpu.name for gpu in gpus(snapshot)
-    ]
+    names = gpu_titles(snapshot)
     words = [
         f"{names.count(name)} x {name}" if names.count(name) > 1 else name
         for name in dict.fromkeys(names)

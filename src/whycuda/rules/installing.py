@@ -1,17 +1,12 @@
 """Commands for the target's own installer, and for whycuda's own repairs."""
 
-import re
-
 from whycuda.model.findings import Remedy
 from whycuda.model.repairs import Repair, ReplacePackages
+from whycuda.model.requirements import requirement_name
 from whycuda.model.shell import command, quote, set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.hardware import capabilities
-
-
-def requirement_name(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement)[0].replace("_", "-").lower()
 
 
 def install_commands(snapshot: Snapshot, change: ReplacePackages) -> tuple[str, ...]:

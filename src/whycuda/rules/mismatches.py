@@ -13,7 +13,7 @@ from whycuda.model.systems import Mismatch, System
 from whycuda.rules.describing import folder_of, titled
 from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import install_commands, install_remedy, uncached_install_command
-from whycuda.rules.libraries.steering import drop_from_variable
+from whycuda.rules.search_paths import drop_from_variable
 from whycuda.rules.wheels import package_named, reinstall_remedy
 
 _BUILT_FROM_SOURCE = ("flash-attn",)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import Finding, Remedy
 from whycuda.model.snapshot import Snapshot
-from whycuda.rules.describing import file_name
+from whycuda.rules.describing import DRIVER_FAMILIES, file_name
 from whycuda.rules.findings import layer_of
 
 Wants = dict[str, frozenset[str]]
@@ -56,7 +56,7 @@ def wants_of(snapshot: Snapshot, faults: Sequence[Finding]) -> Wants:
     for load in (load for load in loads if load.need in ("required", *needs)):
         lacking = [found.name for found in load.resolutions if not found.path]
         lacking += [gap.provider for gap in load.shortfalls if gap.provider]
-        kinds.update(kind for kind in map(kind_of, lacking) if kind not in ("cuda", "nvml"))
+        kinds.update(kind for kind in map(kind_of, lacking) if kind not in DRIVER_FAMILIES)
     asked = {name for load in loads for name in load.names}
     asked |= {found.name for load in loads for found in load.resolutions}
     return {

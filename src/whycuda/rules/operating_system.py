@@ -7,6 +7,7 @@ from whycuda.model.repairs import ReplacePackages
 from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.describing import in_environment
+from whycuda.rules.hardware import last_driver_branch
 from whycuda.rules.installing import install_remedy
 
 RUNTIME_STEMS = ("c", "m", "dl", "rt", "pthread", "stdc++", "gcc_s", "gomp")
@@ -88,3 +89,9 @@ def driver_remedy(snapshot: Snapshot, summary: str, branch: int | None = None) -
             f"sudo apt install nvidia-driver-{branch}" if host.distribution == "ubuntu" else None
         )
     return Remedy(f"{summary}, then reboot", (install,) if install else (), needs_root=True)
+
+
+def first_driver_remedy(snapshot: Snapshot) -> Remedy:
+    branch = last_driver_branch(snapshot)
+    summary = f"install NVIDIA's {branch} driver" if branch else "install NVIDIA's driver"
+    return driver_remedy(snapshot, summary, branch)

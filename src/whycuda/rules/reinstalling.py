@@ -4,16 +4,12 @@ from whycuda.knowledge.builds import PACKAGES, Build, Needs, best_build
 from whycuda.knowledge.companions import companion_requirement
 from whycuda.model.findings import Remedy
 from whycuda.model.repairs import ReplacePackages
+from whycuda.model.requirements import requirement_name
 from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.hardware import capabilities, driver_version
-from whycuda.rules.installing import (
-    install_remedy,
-    requirement_name,
-    uncached_install_command,
-    with_variable,
-)
+from whycuda.rules.installing import install_remedy, uncached_install_command, with_variable
 from whycuda.rules.mismatches import rebuild_remedies
 from whycuda.rules.wheels import package_named
 

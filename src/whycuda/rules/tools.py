@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from whycuda.knowledge.architectures import architecture
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.repairs import ReplacePackages, SetVariable, SetVariables
 from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System, Tool
 from whycuda.model.versions import dotted, major, release
+from whycuda.rules.compatibility import has_dropped, predates
 from whycuda.rules.describing import folder_of, titled, variable_evidence
 from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities, driver_cuda
@@ -44,14 +44,6 @@ def tool_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
                 [Evidence("file", f"{tool.version}  {tool.path}")],
                 suitable_build_remedies(snapshot, system),
             )
-
-
-def _knows(tool: Tool, capability: str) -> bool:
-    known, version = architecture(capability), release(tool.version)
-    if not known:
-        return True
-    too_new = version < release(known.first_cuda) and not tool.falls_back_to_ptx
-    return not too_new and not (known.last_cuda and version > release(known.last_cuda))
 
 
 def _missing(snapshot: Snapshot, system: System, tool: Tool) -> Finding:
@@ -125,3 +117,8 @@ def _remedy(snapshot: Snapshot, system: System, tool: Tool) -> Remedy:
             tuple(declared_requirement(snapshot, system, w) or w for w in wheels)
         )
     return install_remedy(snapshot, "install CUDA's compiler files", change)
+
+
+def _knows(tool: Tool, capability: str) -> bool:
+    is_too_new = predates(tool.version, capability) and not tool.falls_back_to_ptx
+    return not (is_too_new or has_dropped(tool.version, capability))

@@ -11,7 +11,7 @@ from whycuda.model.libraries import Candidate, Resolution
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.trees import Branch, FileCopy, LoadTree
-from whycuda.rules.describing import describe_route, file_name, titled
+from whycuda.rules.describing import describe_route, file_name, is_of_driver, titled
 
 
 @dataclass
@@ -95,7 +95,7 @@ def _marked(branch: Branch, node: _Node, faults: Sequence[Finding]) -> Branch:
             return replace(branch, state=fault.severity, problem=fault.cause)
     if node.found.path and not node.lacks:
         return branch
-    if parse_name(branch.name).family in ("cuda", "nvml"):
+    if is_of_driver(branch.name):
         return replace(branch, problem="comes with the driver")
     problem = "lacks symbols" if node.lacks else "cannot be loaded" if branch.file else "not found"
     return replace(branch, state="warning" if node.optional else "error", problem=problem)

@@ -1,20 +1,22 @@
 """Which exact package supplies a library, and remedies that install or reinstall it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from whycuda.knowledge.companions import torch_index
 from whycuda.knowledge.libraries import families, parse_name
 from whycuda.model.findings import Remedy
 from whycuda.model.libraries import LibraryFile, Owner
 from whycuda.model.repairs import InstallPrivately, ReplacePackages
-from whycuda.model.shell import command, list_separator, prepend_to_variable, pure_path
+from whycuda.model.requirements import requirement_name
+from whycuda.model.shell import command, list_separator, pure_path
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.model.versions import major, numbers
-from whycuda.rules.describing import library_title, listed, name_key
-from whycuda.rules.installing import fix_remedy, install_commands, install_remedy, requirement_name
+from whycuda.rules.describing import framework_of, library_title, listed, name_key
+from whycuda.rules.installing import fix_remedy, install_commands, install_remedy
+from whycuda.rules.search_paths import prepend_to_library_path, search_variable
 
 _BRINGS = {"cudnn": "cublas", "cusparse": "nvjitlink", "cusolver": "cusparse", "cufft": "nvjitlink"}
 
@@ -24,8 +26,8 @@ def package_named(snapshot: Snapshot, name: str | None) -> Package | None:
 
 
 def cuda_major(snapshot: Snapshot, system: System) -> int | None:
-    framework = next((s.cuda for s in snapshot.systems if s.id == system.framework), None)
-    return major(system.cuda or framework)
+    framework = framework_of(snapshot, system) or system
+    return major(system.cuda or framework.cuda)
 
 
 def wheel_name(snapshot: Snapshot, system: System, library: str) -> str | None:
@@ -40,8 +42,8 @@ def wheel_name(snapshot: Snapshot, system: System, library: str) -> str | None:
 
 def declared_requirement(snapshot: Snapshot, system: System, wheel: str) -> str | None:
     """What the system asks for itself, or through its framework or NVIDIA's bundle of wheels."""
-    framework = next((s.package for s in snapshot.systems if s.id == system.framework), None)
-    askers = [package_named(snapshot, name) for name in (system.package, framework)]
+    systems = filter(None, (system, framework_of(snapshot, system)))
+    askers = [package_named(snapshot, each.package) for each in systems]
     lines = [line for package in askers if package for line in package.requires]
     if any(requirement_name(line) == "cuda-toolkit" for line in lines):
         bundle = package_named(snapshot, "cuda-toolkit")
@@ -89,7 +91,7 @@ def supply_remedies(
         return _private_remedies(snapshot, system, requirements, summary)
     change = ReplacePackages(install=requirements)
     remedy = install_remedy(snapshot, f"install {titles}", change)
-    path = snapshot.variables.get(_search_variable(snapshot))
+    path = snapshot.variables.get(search_variable(snapshot))
     on_path = path.value.split(list_separator(snapshot.host.os)) if path else []
     folders = [
         _wheel_folder(snapshot, snapshot.target.site_packages, each) for each in requirements
@@ -109,18 +111,6 @@ def _from_nvidia(snapshot: Snapshot, system: System, titles: str) -> Remedy:
     if snapshot.host.os == "windows":
         return Remedy(f"install {titles}{cuda} from NVIDIA, and put the folder of its DLLs on PATH")
     return Remedy(f"install {titles}{cuda} from NVIDIA, or load the module that has it")
-
-
-def prepend_to_library_path(snapshot: Snapshot, folders: Iterable[str]) -> str:
-    name = _search_variable(snapshot)
-    current = snapshot.variables.get(name)
-    return prepend_to_variable(
-        name, folders, snapshot.host.os, is_set=bool(current and current.value)
-    )
-
-
-def _search_variable(snapshot: Snapshot) -> str:
-    return "PATH" if snapshot.host.os == "windows" else "LD_LIBRARY_PATH"
 
 
 def rightful_owners(snapshot: Snapshot, system: System, library: LibraryFile) -> list[Owner]:

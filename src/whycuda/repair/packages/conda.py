@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from whycuda.model.changes import StepError
 from whycuda.model.repairs import ReplacePackages
+from whycuda.model.requirements import name_as_written
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.target import Target
 from whycuda.repair import files
@@ -26,7 +27,6 @@ from whycuda.repair.packages.relocation import relocate
 from whycuda.repair.replacing import Prepared, replace_files
 
 _META = "conda-meta"
-_SPEC_NAME = re.compile(r"(?:.*::)?([\w.-]*)")
 _MAMBA_DISTRUSTS_CACHE = {"MAMBA_SAFETY_CHECKS": "enabled", "MAMBA_EXTRA_SAFETY_CHECKS": "true"}
 _SUBDIR = re.compile(r"/(noarch|(linux|win|osx)-\w+)/?$")
 
@@ -48,7 +48,7 @@ def prepare_conda(
     site_packages_of(target)
     prefix = target.prefix or ""
     before = _records(prefix)
-    named = set(map(spec_name, repair.install))
+    named = set(map(name_as_written, repair.install))
     variables = {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     variables |= {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
     shadow = _install_in_shadow(target, repair, named, variables, scratch, tell)
@@ -81,11 +81,6 @@ def prepare_conda(
     }
     notes = lock_file_notes(target.lock_file, versions, changed - after.keys(), conda=True)
     return Prepared(replace_files(old, new, prefix), tuple(notes))
-
-
-def spec_name(spec: str) -> str:
-    """The package that a conda spec or a pip requirement names."""
-    return str(_SPEC_NAME.findall(spec)[0])
 
 
 def _records(prefix: str) -> dict[str, _Record]:
@@ -140,7 +135,7 @@ def _install_in_shadow(
 
 def _as_installed(spec: str, records: dict[str, _Record]) -> str | None:
     """For a reinstall, the very build: one version has builds for several CUDA majors."""
-    name = spec_name(spec)
+    name = name_as_written(spec)
     fields = records[name].fields if name in records else {}
     is_reinstall = spec == f"{name}=={fields.get('version')}" and "build" in fields
     return f"{name}={fields['version']}={fields['build']}" if is_reinstall else None

@@ -7,13 +7,12 @@ from functools import cache
 from msgspec.structs import replace
 
 from whycuda.knowledge.architectures import target_order
-from whycuda.knowledge.libraries import parse_name
 from whycuda.model.differences import Fact
 from whycuda.model.libraries import Resolution
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
-from whycuda.rules.describing import file_name, first_route, folder_of, is_inside
-from whycuda.rules.hardware import driver_version, gpus
+from whycuda.rules.describing import file_name, first_route, folder_of, is_inside, is_of_driver
+from whycuda.rules.hardware import driver_version, gpu_titles
 
 # These differ from job to job, or repeat what other facts say.
 _NOT_FACTS = re.compile(
@@ -67,10 +66,7 @@ def _without_places(snapshot: Snapshot) -> Callable[[str], str]:
 
 def _machine(snapshot: Snapshot) -> Iterator[Fact]:
     host, machine = snapshot.host, snapshot.machine
-    names = [
-        f"{gpu.name} ({gpu.capability})" if gpu.capability else gpu.name for gpu in gpus(snapshot)
-    ]
-    if names:
+    if names := gpu_titles(snapshot):
         counted = (f"{names.count(name)} x {name}" for name in sorted(set(names)))
         yield Fact("gpu", "GPUs", ", ".join(counted))
     if version := driver_version(snapshot):
@@ -166,7 +162,7 @@ def _libraries(snapshot: Snapshot) -> Iterator[Fact]:
     for system in snapshot.systems:
         for load in system.loads:
             for found in load.resolutions:
-                if found.path or (load.need != "attempt" and not _is_drivers(found)):
+                if found.path or (load.need != "attempt" and not is_of_driver(found.name)):
                     fact = _library(snapshot, system, found)
                     for name in (fact.subject, *_numbered_name(snapshot, found)):
                         named = replace(fact, subject=name)
@@ -184,10 +180,6 @@ def _numbered_name(snapshot: Snapshot, found: Resolution) -> Iterator[str]:
     library = snapshot.libraries.get(found.path or "")
     if library and library.family and library.soname and found.name.endswith(".so"):
         yield library.soname
-
-
-def _is_drivers(found: Resolution) -> bool:
-    return parse_name(found.name).family in ("cuda", "nvml")
 
 
 def _library(snapshot: Snapshot, system: System, found: Resolution) -> Fact:

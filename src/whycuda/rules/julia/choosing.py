@@ -2,36 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 
-from whycuda.knowledge.architectures import architecture
 from whycuda.model.findings import Remedy
 from whycuda.model.julia import DRIVER_JLL, JLL_UUIDS, RUNTIME_JLL, Runtime
 from whycuda.model.repairs import EditSettings, SettingEdit
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import release
+from whycuda.rules.compatibility import knows_gpu, outruns_driver
 from whycuda.rules.hardware import capabilities, driver_cuda
 from whycuda.rules.installing import fix_remedy
 
 
-def knows_gpu(cuda: str, capability: str) -> bool:
-    known = architecture(capability)
-    last = release(known.last_cuda if known else None) or release(cuda)
-    return not known or release(known.first_cuda) <= release(cuda) <= last
-
-
 def suitable_version(snapshot: Snapshot, runtime: Runtime) -> str | None:
     """One on disk is best, since a compute node often cannot download."""
-    supported = release(driver_cuda(snapshot))
-    length = 1 if supported >= (11,) else 2
+    supported = driver_cuda(snapshot)
     fitting = (
         version
         for version in runtime.offered
-        if release(version)[:length] <= supported[:length]
+        if supported
+        and not outruns_driver(version, supported)
         and all(knows_gpu(version, capability) for capability in capabilities(snapshot))
     )
 
     def merit(version: str) -> tuple[bool, bool, tuple[int, ...]]:
-        return version in runtime.downloaded, release(version) <= supported, release(version)
+        is_native = release(version) <= release(supported)
+        return version in runtime.downloaded, is_native, release(version)
 
     return max(fitting, key=merit, default=None)
 

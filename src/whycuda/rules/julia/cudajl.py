@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.drivers import minimum_driver
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.julia import RUNTIME_JLL, PreferenceFault, Runtime
@@ -13,6 +12,7 @@ from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, numbers, release
+from whycuda.rules.compatibility import has_dropped
 from whycuda.rules.describing import (
     listed,
     titled,
@@ -171,7 +171,7 @@ def hardware_findings(snapshot: Snapshot, system: System, runtime: Runtime) -> I
     if wanted and is_late and all(release(capability) < (5,) for capability in wanted):
         summary = f"{titled(system)} no longer supports this GPU ({wanted[0]})"
         yield finding("arch-not-built", "GPU", summary, [], [older])
-    elif is_fixed and wanted and all(_has_dropped(system.cuda, each) for each in wanted):
+    elif is_fixed and wanted and all(has_dropped(system.cuda, each) for each in wanted):
         yield finding(
             "arch-not-built",
             "GPU",
@@ -179,8 +179,3 @@ def hardware_findings(snapshot: Snapshot, system: System, runtime: Runtime) -> I
             [Evidence("GPU", wanted[0]), *preference_evidence(system)],
             choosing.version_remedies(snapshot, system, runtime),
         )
-
-
-def _has_dropped(cuda: str | None, capability: str) -> bool:
-    known = architecture(capability)
-    return bool(known and known.last_cuda and release(cuda) > release(known.last_cuda))

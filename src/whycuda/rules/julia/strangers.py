@@ -19,7 +19,7 @@ from whycuda.rules.describing import (
 )
 from whycuda.rules.julia.words import finding
 from whycuda.rules.libraries.context import Context, certainty_of_choice
-from whycuda.rules.libraries.steering import drop_from_variable
+from whycuda.rules.search_paths import drop_from_variable
 
 _WATCHED = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvjitlink", "nvrtc")
 _SEARCH_PATH = "LD_LIBRARY_PATH"

@@ -1,19 +1,26 @@
 """Remedies that make the loader take a copy that is already on the machine."""
 
-import re
 from collections.abc import Sequence
 
 from whycuda.knowledge.libraries import load_rank, parse_name
 from whycuda.model.findings import Remedy
 from whycuda.model.libraries import Candidate, LibraryFile
 from whycuda.model.repairs import PinLibraries
-from whycuda.model.shell import list_separator, pure_path, quote, set_variable
+from whycuda.model.shell import quote
 from whycuda.model.snapshot import Snapshot
-from whycuda.rules.describing import file_name, first_route, folder_of, name_key, set_in
+from whycuda.model.target import SYSTEM_VARIABLES
+from whycuda.rules.describing import (
+    file_name,
+    first_route,
+    folder_of,
+    is_of_driver,
+    name_key,
+    set_in,
+)
 from whycuda.rules.installing import fix_remedy
 from whycuda.rules.libraries import dll_steering
 from whycuda.rules.libraries.context import Context
-from whycuda.rules.wheels import prepend_to_library_path
+from whycuda.rules.search_paths import drop_from_variable, prepend_to_library_path
 
 # These come in parts that must all be of one release.
 _WHOLE = ("cudnn", "cublas", "nvrtc")
@@ -32,7 +39,7 @@ def with_their_needs(context: Context, wanted: Sequence[LibraryFile]) -> list[Li
             chosen[name] = library
             queue += _other_parts(snapshot, library) if library.family in _WHOLE else []
             for need in library.needs:
-                if need not in found and parse_name(need).family not in ("cuda", "nvml"):
+                if need not in found and not is_of_driver(need):
                     queue += _provider_of(context, need)
     return sorted(chosen.values(), key=lambda library: load_rank(library.path))
 
@@ -126,7 +133,7 @@ def _unshadow_dll(context: Context, loaded: Candidate, better: LibraryFile) -> l
     # A pin comes too late for what the interpreter needs, and a load by path takes no notice of it.
     lasting = [] if route.kind in ("loaded", "path") else pin_remedies(context, [better])
     # The user's PATH comes after the system's.
-    if route.kind == "PATH" and set_in(snapshot, "PATH", route.folder) != "the system's variables":
+    if route.kind == "PATH" and set_in(snapshot, "PATH", route.folder) != SYSTEM_VARIABLES:
         lasting += dll_steering.user_path_remedies(context, name, _folders_of(context, [better]))
     found = context.resolution_of(loaded.path)
     is_next = bool(found and any(other.path == better.path for other in found.hidden[:1]))
@@ -134,17 +141,3 @@ def _unshadow_dll(context: Context, loaded: Candidate, better: LibraryFile) -> l
         return [*lasting, add_to_path_remedy(context, [better])]
     rename = dll_steering.rename_remedy(snapshot, loaded)
     return [*lasting, rename] if is_next else lasting or [rename]
-
-
-def drop_from_variable(snapshot: Snapshot, name: str, entry: str) -> list[Remedy]:
-    if name not in snapshot.variables:
-        return [Remedy(f"remove {entry} from /etc/ld.so.preload", needs_root=True)]
-    here = pure_path(snapshot.target.working_folder, snapshot.host.os)
-    unwanted = (here / entry, here / file_name(entry)) if name == "LD_PRELOAD" else (here / entry,)
-    os = snapshot.host.os
-    separators = ";" if os == "windows" else r"[:\s]" if name == "LD_PRELOAD" else "[:;]"
-    parts = re.split(separators, snapshot.variables[name].value)
-    kept = list_separator(os).join(part for part in parts if part and here / part not in unwanted)
-    place = set_in(snapshot, name, entry)
-    summary = f"remove {entry} from {name}" + (f", here and in {place}" if place else "")
-    return [Remedy(summary, (set_variable(name, kept or None, os),))]

@@ -10,8 +10,10 @@ from whycuda.model.findings import Evidence, Remedy
 from whycuda.model.libraries import Candidate, LibraryFile, Resolution, Route, Shortfall
 from whycuda.model.versions import major, numbers
 from whycuda.rules.describing import (
+    DRIVER_FAMILIES,
     file_name,
     folder_of,
+    framework_of,
     is_inside,
     library_title,
     name_key,
@@ -40,7 +42,7 @@ def symbol_faults(context: Context, explained: Collection[str | None]) -> Iterat
         for gap in () if step.refuted or step.load.need == "attempt" else step.load.shortfalls:
             provider = context.snapshot.libraries.get(gap.provider or "")
             family = provider.family if provider else None
-            is_driver = family in ("cuda", "nvml") and (
+            is_driver = family in DRIVER_FAMILIES and (
                 context.snapshot.machine.supposed or (provider and provider.stub)
             )
             # A function that is never called does no harm, and healthy libraries have some.
@@ -63,9 +65,9 @@ def _is_to_blame(context: Context, provider: LibraryFile) -> bool:
     """A DLL's imports name their provider. Only Python or a framework is beyond suspicion."""
     if not context.on_windows or _is_runtime(context, provider.path):
         return _is_runtime(context, provider.path)
-    hosts = (s.folder for s in context.snapshot.systems if s.id == context.system.framework)
+    host = framework_of(context.snapshot, context.system)
     is_python = re.fullmatch(r"python\d+\.dll", name_key(provider.path))
-    return not is_python and not any(is_inside(context.snapshot, provider.path, f) for f in hosts)
+    return not is_python and not (host and is_inside(context.snapshot, provider.path, host.folder))
 
 
 def _lacking(gap: Shortfall) -> list[str]:
@@ -97,7 +99,7 @@ def _from_provider(context: Context, step: Step, gap: Shortfall, provider: Libra
         cause, summary = "system-runtime-unsuitable", f"this Windows is too old for {system}"
     elif _is_runtime(context, name):
         cause, summary = "system-runtime-unsuitable", f"{name} is too old for {system}"
-    elif provider.family in ("cuda", "nvml"):
+    elif provider.family in DRIVER_FAMILIES:
         cause, summary = "driver-too-old", f"the driver lacks functions that {system} calls"
     elif major(parse_name(name).number) != major(parse_name(provider.soname or name).number):
         cause, summary = (
@@ -159,7 +161,7 @@ def _for_windows_runtime(
 
 def _built_for_another(context: Context, step: Step, gap: Shortfall) -> Fault:
     snapshot, system = context.snapshot, context.system
-    framework = next((other for other in snapshot.systems if other.id == system.framework), None)
+    framework = framework_of(snapshot, system)
     if framework and is_inside(snapshot, gap.requester, framework.folder):
         system, framework = framework, None
     names = _lacking(gap)

@@ -14,7 +14,9 @@ from whycuda.rules.describing import (
     copy_evidence,
     file_name,
     folder_of,
+    framework_of,
     in_environment,
+    is_of_driver,
     is_path,
     listed,
     name_key,
@@ -55,7 +57,7 @@ def unresolved_faults(context: Context, explained: Collection[str | None]) -> It
     for step in context.required_first:
         for found in () if step.refuted else step.load.resolutions:
             name, file = file_name(found.name), unusable_file(found)
-            is_driver = parse_name(name).family in ("cuda", "nvml")
+            is_driver = is_of_driver(name)
             is_deadly = file and file.rejection == "truncated" and not context.on_windows
             harmless = step.load.need == "attempt" and not is_deadly
             harmless |= _comes_with_its_host(context, name)
@@ -129,10 +131,9 @@ def _classify(context: Context, found: Resolution) -> tuple[str, LibraryFile | N
 
 def _is_runtime_of_another_cuda(context: Context, name: str) -> bool:
     """A companion must share its framework's CUDA, so a second runtime would not mend it."""
-    wanted = parse_name(name)
-    frameworks = (s for s in context.snapshot.systems if s.id == context.system.framework)
-    return wanted.family == "cudart" and any(
-        major(s.cuda) != major(wanted.number) for s in frameworks
+    wanted, framework = parse_name(name), framework_of(context.snapshot, context.system)
+    return bool(
+        framework and wanted.family == "cudart" and major(framework.cuda) != major(wanted.number)
     )
 
 

@@ -17,6 +17,7 @@ from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import major, release
+from whycuda.rules.compatibility import has_dropped, predates
 from whycuda.rules.describing import titled
 from whycuda.rules.findings import new_finding
 from whycuda.rules.hardware import capabilities
@@ -35,15 +36,14 @@ def _judge(
     snapshot: Snapshot, system: System, facts: MatlabFacts, capability: str
 ) -> Finding | None:
     """By MathWorks' own list, or else by the CUDA that it carries."""
-    known, cuda = known_of(system.version), release(system.cuda)
-    gpu, first_of_kind = architecture(capability), architecture(f"{major(capability)}.0")
+    known, gpu = known_of(system.version), architecture(capability)
     if known.newest:
         is_old = release(capability) < release(known.oldest)
         is_new = (major(capability) or 0) > known.newest
         support = f"compute capability {known.oldest} to {known.newest}.x"
     else:
-        is_old = bool(gpu and gpu.last_cuda and cuda > release(gpu.last_cuda))
-        is_new = bool(first_of_kind and () < cuda < release(first_of_kind.first_cuda)[: len(cuda)])
+        is_old = has_dropped(system.cuda, capability)
+        is_new = predates(system.cuda, f"{major(capability)}.0")
         support = f"the GPUs of CUDA {system.cuda}, which it carries"
     evidence = [
         Evidence("GPU", capability + (f", {gpu.name}" if gpu else "")),

@@ -11,6 +11,7 @@ from whycuda.model.findings import Finding, Unchecked
 from whycuda.model.plans import Choice, Plan
 from whycuda.model.shell import command
 from whycuda.model.versions import dotted, major, release
+from whycuda.rules.compatibility import knows_gpu
 from whycuda.rules.describing import titled
 from whycuda.rules.installing import with_variable
 from whycuda.rules.planning.choosing import Situation
@@ -62,9 +63,8 @@ def plan_conda(situation: Situation) -> Plan:
 
 def _suits(cuda: int, needs: Needs) -> bool:
     floor = minimum_driver(str(cuda), needs.os)
-    known = filter(None, map(architecture, needs.capabilities))
     return not (needs.driver and floor and not at_least(needs.driver, floor)) and all(
-        release(it.first_cuda)[0] <= cuda <= (major(it.last_cuda) or cuda) for it in known
+        knows_gpu(str(cuda), capability) for capability in needs.capabilities
     )
 
 

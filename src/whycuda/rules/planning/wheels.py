@@ -9,9 +9,10 @@ from whycuda.knowledge.builds import Build, can_share, title
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.plans import Choice, Plan
 from whycuda.model.repairs import ReplacePackages
+from whycuda.model.requirements import requirement_name
 from whycuda.model.versions import major, release
 from whycuda.rules.describing import listed
-from whycuda.rules.installing import install_commands, requirement_name
+from whycuda.rules.installing import install_commands
 from whycuda.rules.planning.choosing import Builds, Situation, candidates, choose
 from whycuda.rules.planning.companions import companion_version
 from whycuda.rules.planning.reasons import named, nothing_fits, reasons_for, unavailable

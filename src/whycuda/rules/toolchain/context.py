@@ -13,7 +13,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.toolchain import NVCC, Choice, Compilation, Compiler, Toolchain, Toolkit
 from whycuda.model.versions import dotted, release
-from whycuda.rules.describing import set_in, titled
+from whycuda.rules.describing import is_variable_name, set_in, titled
 from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import fix_remedy
 
@@ -102,7 +102,7 @@ class Case:
 
 
 def is_variable(choice: Choice | None) -> bool:
-    return bool(choice and choice.source.isupper() and choice.source.isidentifier())
+    return bool(choice and is_variable_name(choice.source))
 
 
 def platform_title(platform: str | None) -> str:

@@ -2,10 +2,11 @@
 
 import re
 
-from whycuda.knowledge.architectures import architecture, capability_of_target
+from whycuda.knowledge.architectures import capability_of_target
 from whycuda.knowledge.compilers import FIRST_WITHOUT_32_BITS, within
 from whycuda.model.toolchain import Compiler, Limits, Toolkit
 from whycuda.model.versions import dotted, major, numbers, release
+from whycuda.rules.compatibility import knows_gpu, outruns_driver
 from whycuda.rules.hardware import capabilities, driver_cuda
 from whycuda.rules.toolchain.context import Case
 
@@ -29,13 +30,6 @@ def drops_32_bits(toolkit: Toolkit, platform: str) -> bool:
     return platform == "i386" and release(toolkit.version) >= FIRST_WITHOUT_32_BITS
 
 
-def knows(version: str | None, capability: str) -> bool:
-    known, own = architecture(capability), release(version)
-    if not known or not own:
-        return True
-    return release(known.first_cuda) <= own <= release(known.last_cuda or version)
-
-
 def wanted_capabilities(case: Case) -> list[str]:
     """Those that nvcc will be asked for."""
     build = case.compilation.build
@@ -45,12 +39,6 @@ def wanted_capabilities(case: Case) -> list[str]:
     if build.architectures:
         return list(dict.fromkeys(re.findall(r"\d+\.\d", build.architectures.value)))
     return capabilities(case.snapshot) if build.for_gpu else []
-
-
-def is_beyond_driver(case: Case, toolkit: Toolkit) -> bool:
-    """From CUDA 11 on, a driver runs whatever its own major version makes."""
-    own, newest = release(toolkit.version), release(driver_cuda(case.snapshot))
-    return bool(own and newest) and (own[0] > newest[0] or (own[0] < 11 and own > newest))
 
 
 def fitting_compilers(case: Case, toolkit: Toolkit | None) -> list[Compiler]:
@@ -87,8 +75,8 @@ def fitting_toolkits(case: Case) -> list[Toolkit]:
         and not toolkit.lacks
         and (not cuda or major(toolkit.version) == major(cuda))
         and not drops_32_bits(toolkit, compilation.platform)
-        and not is_beyond_driver(case, toolkit)
-        and all(knows(toolkit.version, each) for each in wanted_capabilities(case))
+        and not outruns_driver(toolkit.version, driver_cuda(case.snapshot))
+        and all(knows_gpu(toolkit.version, each) for each in wanted_capabilities(case))
     ]
     return sorted(
         found,

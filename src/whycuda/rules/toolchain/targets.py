@@ -6,26 +6,25 @@ from collections.abc import Iterator
 from whycuda.knowledge.architectures import architecture, runs_on
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.toolchain import Choice, Toolkit
-from whycuda.model.versions import release
+from whycuda.rules.compatibility import knows_gpu, outruns_driver, predates
 from whycuda.rules.describing import listed
 from whycuda.rules.hardware import capabilities, driver_cuda, driver_version
 from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.toolchain.context import Case, toolkit_evidence, toolkit_title
-from whycuda.rules.toolchain.fitting import is_beyond_driver, knows, wanted_capabilities
+from whycuda.rules.toolchain.fitting import wanted_capabilities
 from whycuda.rules.toolchain.toolkits import other_toolkit_remedies
 
 
 def target_findings(case: Case, toolkit: Toolkit) -> Iterator[Finding]:
     build = case.compilation.build
-    unknown = [each for each in wanted_capabilities(case) if not knows(toolkit.version, each)]
+    unknown = [each for each in wanted_capabilities(case) if not knows_gpu(toolkit.version, each)]
     if build.architectures and build.refused_architectures:
         yield _refused_list(case, build.architectures)
     elif unknown:
         yield _unknown_to_nvcc(case, toolkit, unknown)
     elif build.architectures:
         yield from _list_without_gpu(case, build.architectures)
-    if is_beyond_driver(case, toolkit):
-        newest = driver_cuda(case.snapshot)
+    if outruns_driver(toolkit.version, newest := driver_cuda(case.snapshot)):
         yield case.finding(
             "driver-too-old",
             "nvcc",
@@ -45,7 +44,7 @@ def _unknown_to_nvcc(case: Case, toolkit: Toolkit, unknown: list[str]) -> Findin
     capability, choice = unknown[0], case.compilation.build.architectures
     known = architecture(capability)
     assert known
-    is_too_old = release(toolkit.version) < release(known.first_cuda)
+    is_too_old = predates(toolkit.version, capability)
     version = known.first_cuda if is_too_old else known.last_cuda
     span = f"CUDA {version} or {'later' if is_too_old else 'earlier'}"
     of_gpu = capability in capabilities(case.snapshot)

@@ -1,0 +1,25 @@
+"""Which releases of CUDA go with a GPU, and with a driver. What is not known stops nothing."""
+
+from whycuda.knowledge.architectures import architecture
+from whycuda.model.versions import release
+
+
+def predates(cuda: str | None, capability: str) -> bool:
+    """Compares only as many parts as `cuda` gives."""
+    known, own = architecture(capability), release(cuda)
+    return bool(known and own < release(known.first_cuda)[: len(own)])
+
+
+def has_dropped(cuda: str | None, capability: str) -> bool:
+    known = architecture(capability)
+    return bool(known and known.last_cuda and release(cuda) > release(known.last_cuda))
+
+
+def knows_gpu(cuda: str | None, capability: str) -> bool:
+    return not (predates(cuda, capability) or has_dropped(cuda, capability))
+
+
+def outruns_driver(cuda: str | None, supported: str | None) -> bool:
+    """From CUDA 11 on, a driver runs whatever its own major version makes."""
+    length = 1 if release(cuda) >= (11,) else 2
+    return bool(release(supported)) and release(cuda)[:length] > release(supported)[:length]
