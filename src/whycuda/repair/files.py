@@ -8,6 +8,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from whycuda.repair import owners
+
 _JUNCTION = 0xA0000003
 _FOLDERS_TOO = 0x2000  # the C runtime's _O_OBTAIN_DIR
 _PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8) if sys.platform == "win32" else ()
@@ -24,6 +26,7 @@ def write_durably(path: str, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        owners.give_to_owner_of(os.path.dirname(path), draft)
         patiently(os.replace, draft, path)
     except OSError:
         discard(draft)

@@ -155,6 +155,7 @@ class _Fixer:
         try:
             notes = self._apply(transaction, candidate)
         except StepError as error:
+            transaction.take_back_to(kept)  # it may have failed only in clearing its downloads
             self.steps.append(replace(step, state="refused", detail=str(error)))
             return
         self.steps.append(replace(step, state="applied", notes=notes))

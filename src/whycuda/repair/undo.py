@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from whycuda.model.base import WhycudaError
 from whycuda.model.outcomes import PastRepair
@@ -11,6 +11,7 @@ from whycuda.repair.engine import journal, registry, reversal
 from whycuda.repair.engine.holders import refuse_if_mapped, why_it_failed
 from whycuda.repair.engine.journal import Header, Move, Phase
 from whycuda.repair.engine.locks import BusyError, locked
+from whycuda.repair.environment import is_writable
 
 
 def recover_all(tell: Callable[[str], None]) -> None:
@@ -50,6 +51,7 @@ def _undo_applied(header: Header) -> None:
     for other in journal.unfinished():
         if other.root == header.root:
             reversal.recover(other)
+    _refuse_if_read_only(header, header.stores)
     made = reversal.all_moves(header)
     if len(journal.step_numbers(header)) != len(header.summaries):
         raise _backups_gone(header, header.stores[0])
@@ -58,9 +60,19 @@ def _undo_applied(header: Header) -> None:
             raise _backups_gone(header, move.old_slot)
     _refuse_if_built_upon(header, made)
     reversal.refuse_if_changed(header, made)
+    _refuse_if_read_only(header, {os.path.dirname(move.path) for move in made})
     refuse_if_mapped([move.path for move in made if move.new])
     journal.advance(header, "applied", "undoing")
     reversal.finish(header, "undoing")
+
+
+def _refuse_if_read_only(header: Header, folders: Iterable[str]) -> None:
+    """Or else the work would stop halfway."""
+    for folder in sorted(folders):
+        if os.path.isdir(folder) and not is_writable(folder):
+            raise WhycudaError(
+                f"repair {header.id} stays as it is, because {folder} is read-only for this user"
+            )
 
 
 def _refuse_if_built_upon(header: Header, made: list[Move]) -> None:
@@ -95,6 +107,7 @@ def prune(repair_id: str | None) -> tuple[PastRepair, ...]:
     for header in chosen:
         described = history.describe(header, journal.phases().get(header.id, "undone"))
         with _held(header) as phase:
+            _refuse_if_read_only(header, header.stores)
             journal.advance(header, phase, "pruning")
             reversal.finish(header, "pruning")
         pruned.append(described)

@@ -1,4 +1,4 @@
-"""The journal's files. docs/repairs.md describes the format, which later releases must open."""
+"""The journal's files. docs/formats.md describes the format, which later releases must open."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import msgspec
 
 from whycuda.model.base import Record, WhycudaError
 from whycuda.model.changes import SaveVariable
-from whycuda.repair import files
+from whycuda.repair import files, owners
 from whycuda.snapshots.state import state_folder
 
 FORMAT = 1
@@ -121,7 +121,7 @@ def is_in_reach(header: Header) -> bool:
 
 
 def write_header(header: Header) -> None:
-    os.makedirs(_headers_folder(), mode=0o700, exist_ok=True)
+    owners.make_folders(_headers_folder(), 0o700)
     _write(_header_path(header.id, "applying"), header)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import filelock
 
 from whycuda.model.base import WhycudaError
-from whycuda.repair import files
+from whycuda.repair import files, owners
 from whycuda.snapshots.state import state_folder
 
 PATIENCE = 3.0
@@ -26,23 +26,29 @@ class BusyError(WhycudaError):
 @contextlib.contextmanager
 def locked(root: str, patience: float = PATIENCE) -> Iterator[None]:
     folder = os.path.join(state_folder(), "locks")
+    if not os.path.isabs(folder):  # a user of a container may have no home
+        raise _no_journal("this user has no home folder")
     name = hashlib.sha256(os.fsencode(os.path.normcase(root))).hexdigest()
     lock = filelock.FileLock(os.path.join(folder, name))
     try:
-        os.makedirs(folder, mode=0o700, exist_ok=True)
+        owners.make_folders(folder, 0o700)
         lock.acquire(timeout=patience)
     except filelock.Timeout:
         raise BusyError(root) from None
     except OSError as error:
-        raise WhycudaError(
-            f"cannot keep a journal ({files.in_words(error)}); "
-            "set XDG_STATE_HOME to a folder that you can write to"
-        ) from error
+        raise _no_journal(files.in_words(error)) from error
     try:
+        owners.give_to_owner_of(folder, lock.lock_file)
         with _locked_against_other_users(root, name):
             yield
     finally:
         lock.release()
+
+
+def _no_journal(why: str) -> WhycudaError:
+    return WhycudaError(
+        f"cannot keep a journal ({why}); set XDG_STATE_HOME to a folder that you can write to"
+    )
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from whycuda.model.changes import MakeLink, PlaceFile, WriteFile
-from whycuda.repair import files
+from whycuda.repair import files, owners
 from whycuda.repair.engine.expansion import (
     BYTECODE_FOLDER,
     Edit,
@@ -37,7 +37,6 @@ def stage(edit: Edit, slot: str, scratch: str, waiting: Mapping[str, Move]) -> M
             return Move(edit.path, slot, new=Content("anything"))
         case MakeFolder():
             os.mkdir(move.new_slot)
-            _suit_folder(edit.path, move.new_slot, 0o555)
         case MakeLink(points_to=points_to) if sys.platform == "win32":
             linked = os.path.normpath(os.path.join(os.path.dirname(edit.path), points_to))
             is_waiting = linked in waiting and os.path.isfile(waiting[linked].new_slot)
@@ -49,14 +48,15 @@ def stage(edit: Edit, slot: str, scratch: str, waiting: Mapping[str, Move]) -> M
         case WriteFile(content=content):
             with open(move.new_slot, "wb") as file:
                 file.write(content)
-            if os.path.isfile(edit.path):
-                _copy_permissions(edit.path, move.new_slot)
-            else:
-                _suit_folder(edit.path, move.new_slot, 0o444)
-        case PlaceFile(source=source) if files.is_inside(source, scratch):
-            shutil.move(source, move.new_slot)
         case PlaceFile(source=source):
-            shutil.copy2(source, move.new_slot, follow_symlinks=False)
+            if files.is_inside(source, scratch) and not owners.needs_own_copy(source, edit.path):
+                shutil.move(source, move.new_slot)
+            else:
+                shutil.copy2(source, move.new_slot, follow_symlinks=False)
+    if isinstance(edit.new, WriteFile) and os.path.isfile(edit.path):
+        owners.copy_permissions(edit.path, move.new_slot)
+    else:
+        owners.suit(move.new_slot, edit.path)
     return Move(edit.path, slot, edit.replaces, _settle(move.new_slot))
 
 
@@ -75,28 +75,6 @@ def _link_without_privilege(source: str, link: str) -> None:
 def _touch(path: str) -> None:
     with open(path, "wb"):
         pass
-
-
-def _copy_permissions(source: str, destination: str) -> None:
-    status = os.stat(source)
-    _give_to_owner(status, destination)
-    os.chmod(destination, stat.S_IMODE(status.st_mode))
-
-
-def _suit_folder(path: str, staged: str, reading: int) -> None:
-    """Under sudo or a strict umask, a new entry must still serve those who use its folder."""
-    while not os.path.isdir(path := os.path.dirname(path)):
-        pass
-    status = os.stat(path)
-    _give_to_owner(status, staged)
-    with contextlib.suppress(OSError):  # not every file system keeps modes
-        os.chmod(staged, stat.S_IMODE(os.stat(staged).st_mode) | status.st_mode & reading)
-
-
-def _give_to_owner(status: os.stat_result, path: str) -> None:
-    if hasattr(os, "chown"):
-        with contextlib.suppress(OSError):  # only root may, and in a container not to everyone
-            os.chown(path, status.st_uid, status.st_gid)
 
 
 def _settle(path: str) -> Content:
@@ -135,7 +113,7 @@ def _keep(move: Move) -> None:
             raise
         # An overlay file system can remove an emptied folder of its image, though not rename it.
         os.mkdir(move.old_slot)
-        _copy_permissions(move.path, move.old_slot)
+        owners.copy_permissions(move.path, move.old_slot)
         os.rmdir(move.path)
 
 
@@ -151,7 +129,7 @@ def take_back(move: Move) -> None:
     if files.is_folder(move.old_slot) and files.is_folder(move.path):
         os.rmdir(move.old_slot)
     else:
-        os.makedirs(os.path.dirname(move.path), exist_ok=True)
+        owners.make_folders(os.path.dirname(move.path))
         files.patiently(os.replace, move.old_slot, move.path)
 
 
@@ -159,7 +137,8 @@ def _withdraw(move: Move) -> None:
     if move.new == Content("anything"):
         files.discard(move.path)
     if move.path.endswith(".py"):
-        _discard_bytecode(move.path)
+        with contextlib.suppress(PermissionError):  # another user's, which Python finds outdated
+            _discard_bytecode(move.path)
     holds_later_files = files.is_folder(move.path) and os.listdir(move.path)
     if os.path.lexists(move.path) and not holds_later_files:
         try:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from whycuda.model.base import WhycudaError
 from whycuda.model.changes import Change, SaveVariable, StepError
-from whycuda.repair import files
+from whycuda.repair import files, owners
 from whycuda.repair.engine import journal, moves, registry, reversal
 from whycuda.repair.engine.expansion import Edit, expand
 from whycuda.repair.engine.holders import refuse_if_mapped, why_it_failed
@@ -71,7 +71,7 @@ class Transaction:
         """An empty folder on the target's file system. Recovery deletes one that a kill leaves."""
         with _as_step_error(self._header.root):
             self._begin()
-            os.makedirs(self._scratch_folder, exist_ok=True)
+            owners.make_folders(self._scratch_folder)
             folder = files.new_folder(self._scratch_folder)
             try:
                 yield folder
@@ -123,15 +123,19 @@ class Transaction:
     def _begin(self, *, in_root: bool = True) -> None:
         if not self._header.stores:
             root = self._header.root
-            self._add_store(root if in_root and is_writable(root) else state_folder())
+            in_root = in_root and is_writable(os.path.join(root, STORE_NAME))
+            self._add_store(root if in_root else state_folder())
 
     def _add_store(self, folder: str) -> str:
         store = os.path.join(folder, STORE_NAME, self.id)
         if store not in self._header.stores:
+            if not is_writable(os.path.dirname(store)):  # or else it could not be cleared away
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES), os.path.dirname(store))
             header = replace(self._header, stores=(*self._header.stores, store))
             journal.write_header(header)
             self._header = header
-        os.makedirs(store, mode=files.PRIVATE, exist_ok=True)
+        owners.make_shared_folder(os.path.dirname(store))
+        owners.make_folders(store, files.PRIVATE)
         files.flush(os.path.dirname(store))
         files.flush(folder)
         return store
@@ -145,7 +149,7 @@ class Transaction:
             folder = os.path.dirname(edit.path)
             if folder not in slot_folders:
                 slot_folders[folder] = os.path.join(self._store_for(folder, edited), str(number))
-                os.makedirs(slot_folders[folder], exist_ok=True)
+                owners.make_folders(slot_folders[folder])
             slot = os.path.join(slot_folders[folder], str(index))
             waiting[edit.path] = moves.stage(edit, slot, self._scratch_folder, waiting)
             staged.append(waiting[edit.path])
@@ -160,7 +164,7 @@ class Transaction:
         for store in self._header.stores:
             base = os.path.dirname(os.path.dirname(store))
             if files.is_inside(folder, base) and os.stat(base).st_dev == os.stat(folder).st_dev:
-                os.makedirs(store, mode=files.PRIVATE, exist_ok=True)
+                owners.make_folders(store, files.PRIVATE)
                 return store
         return self._add_store(folder)
 
