@@ -1,15 +1,72 @@
-"""journal-1/ was written by the first release. Every later one must be able to undo it."""
+"""Releases wrote what is in stored/, and every later one must be able to undo it. Change none.
 
+journal-2/ has each entry of a disk around one repair that makes every kind of change.
+"""
+
+import json
 from pathlib import Path
 
 import pytest
 
-from tests.repair.trees import write
+from tests.repair.trees import contents, write
 from whycuda.model.base import WhycudaError
+from whycuda.model.changes import SavedValue
+from whycuda.repair.engine import registry
 from whycuda.repair.history import interrupted_repairs, past_repairs
-from whycuda.repair.undo import undo
+from whycuda.repair.undo import prune, recover_all, undo
 
-SAMPLE = Path(__file__).with_name("journal-1")
+STORED = Path(__file__).with_name("stored")
+PATH_BEFORE, PATH_AFTER = SavedValue("%OLD%", True), SavedValue("%OLD%;C:\\cuda", True)
+
+
+def lay_out(name, top):
+    text = (STORED / f"journal-2/{name}.json").read_text().replace("@TOP@", str(top))
+    for relative, (kind, *facts) in json.loads(text).items():
+        path = top / relative
+        if kind == "link":
+            path.symlink_to(*facts)
+        elif kind == "file":
+            write(path, facts[1], int(facts[0], 8))
+        else:
+            path.mkdir(parents=True)
+            path.chmod(int(facts[0], 8))
+    return top / "files"
+
+
+@pytest.fixture
+def before(tmp_path):
+    return contents(lay_out("before", tmp_path / "before"))
+
+
+@pytest.fixture
+def saved(monkeypatch):
+    """Stands in for the registry, which test_engine_on_windows.py changes for real."""
+    values = {"Path": PATH_AFTER}
+    monkeypatch.setattr(registry, "read", values.get)
+    monkeypatch.setattr(registry, "_write", values.__setitem__)
+    return values
+
+
+def test_every_kind_of_change_is_listed_and_undone(tmp_path, before, saved):
+    files = lay_out("applied", tmp_path)
+    (past,) = past_repairs()
+    assert past.steps == ("replace libx", "change the settings", "add to PATH")
+    undo(None, print)
+    assert (contents(files), saved) == (before, {"Path": PATH_BEFORE})
+
+
+def test_a_repair_that_was_killed_between_two_renames_is_rolled_back(tmp_path, before):
+    files = lay_out("interrupted", tmp_path)
+    assert len(interrupted_repairs()) == 1
+    recover_all(print)
+    assert (contents(files), past_repairs()) == (before, ())
+
+
+def test_stored_backups_are_pruned(tmp_path):
+    files = lay_out("applied", tmp_path)
+    repaired = contents(files, backups=False)
+    prune(None)
+    assert (contents(files), past_repairs()) == (repaired, ())
 
 
 @pytest.fixture
@@ -22,7 +79,9 @@ def header(tmp_path):
     write(store / "1/3.old", "stale")
 
     def restore(name, folder):
-        return write(folder / name, (SAMPLE / name).read_text().replace("ROOT", str(root)))
+        return write(
+            folder / name, (STORED / "journal-1" / name).read_text().replace("ROOT", str(root))
+        )
 
     restore("step-1.json", store)
     return restore("0123abcd.applied.json", tmp_path / "state/whycuda/repairs")
