@@ -40,6 +40,8 @@ class Snapshot(Record, frozen=True, kw_only=True):
     """Libraries that a package lists and that are not on disk: path to package name."""
     denied: tuple[str, ...] = ()
     """Files and folders on the import path that this user may not read."""
+    namesakes: dict[str, str] = {}
+    """What Python would import in place of a system, such as a `torch.py`: path to system id."""
     toolchain: Toolchain | None = None
     modules: Modules | None = None
     probes: Probes = Probes()
