@@ -41,7 +41,7 @@ def constants_in_callees(binary: Binary, function: str) -> set[int]:
 def _definition(binary: Binary, symbol: str) -> tuple[int, int]:
     """Its address and its size, which is 0 if there is no such symbol."""
     if isinstance(binary, Elf):
-        found = symbols_of(binary).find(symbol.encode())
+        found = symbols_of(binary).find(symbol.encode("utf-8", "surrogateescape"))
         return (found.address, found.size) if found else (0, 0)
     address = binary.exports.get(symbol)
     return _extent(binary, address) if address and not binary.forwarder(address) else (0, 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.ranges import Ranges, open_ranges
+from whycuda.binaries.strings import as_text, strings_at
 
 MAGIC = b"\x7fELF"
 
@@ -16,6 +17,8 @@ _PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_GNU_STACK = 1, 2, 3, 0x6474E551
 _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_BIND_NOW = 1, 5, 14, 15, 24
 _DT_RUNPATH, _DT_FLAGS, _DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
 _DF_BIND_NOW, _DF_1_NOW, _DF_1_NODEFLIB, _DF_1_PIE = 0x8, 0x1, 0x800, 0x8000000
+_MAX_SEGMENTS, _MAX_NEEDED = 1024, 4096
+_MAX_NAME = 4096  # no longer path can be opened
 _MAX_STRING = 1 << 20
 
 
@@ -99,10 +102,8 @@ class Elf:
                 names = file.read(rows[names_index][1], min(rows[names_index][2], _MAX_STRING))
         except (BadBinary, IndexError, struct.error):
             return {}
-        return {
-            _text(names[name : names.find(0, name)]): Section(offset, size)
-            for name, offset, size in rows
-        }
+        titles = map(as_text, strings_at(names, (row[0] for row in rows)))
+        return {title: Section(*row[1:]) for title, row in zip(titles, rows, strict=True)}
 
 
 def read_elf(path: str) -> Elf:
@@ -140,13 +141,16 @@ def _read(file: Ranges, path: str, header: bytes, bits: int, platform: str) -> E
     if segments is None or any(part.offset + part.size > file.size for part in loaded):
         raise BadBinary("truncated", platform, bits)
     entries = _dynamic_entries(file, segments, bits)
+    needed = [at for tag, at in entries if tag == _DT_NEEDED]
+    if len(segments) > _MAX_SEGMENTS or len(needed) > _MAX_NEEDED:
+        raise BadBinary("not-a-library", platform, bits)
     tags = dict(entries)
     strings = _offset_of(segments, tags.get(_DT_STRTAB))
     if strings < 0 and kind == _ET_DYN:
         raise BadBinary("not-a-library", platform, bits)
 
     def string(tag: int) -> str | None:
-        return read_string(file, strings + tags[tag]) if tag in tags else None
+        return read_string(file, strings + tags[tag], _MAX_STRING) if tag in tags else None
 
     interpreters = (segment.offset for segment in segments if segment.kind == _PT_INTERP)
     return Elf(
@@ -156,7 +160,7 @@ def _read(file: Ranges, path: str, header: bytes, bits: int, platform: str) -> E
         platform=platform,
         segments=segments,
         tags=tags,
-        needed=tuple(read_string(file, strings + at) for tag, at in entries if tag == _DT_NEEDED),
+        needed=tuple(read_string(file, strings + at) for at in needed),
         soname=string(_DT_SONAME),
         rpath=string(_DT_RPATH),
         runpath=string(_DT_RUNPATH),
@@ -202,12 +206,8 @@ def _offset_of(segments: tuple[Segment, ...], address: int | None) -> int:
     return -1
 
 
-def read_string(file: Ranges, offset: int) -> str:
+def read_string(file: Ranges, offset: int, limit: int = _MAX_NAME) -> str:
     data = file.read(offset, 256)
     if 0 not in data:
-        data = file.read(offset, _MAX_STRING)
-    return _text(data.partition(b"\0")[0])
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
+        data = file.read(offset, limit)
+    return as_text(data.partition(b"\0")[0])

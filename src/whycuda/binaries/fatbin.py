@@ -20,7 +20,7 @@ _CONTAINER = struct.Struct("<6xHQ")
 _ENTRY = struct.Struct("<H2xIQ8xHHI8xQ")
 _PREFIXES = {1: "compute", 2: "sm"}
 _PTX, _ONE_GPU_ONLY, _ONE_FAMILY_ONLY = 1, 0x100000, 0x200000
-_WINDOW = 1 << 20
+_FIRST_WINDOW, _WINDOW = 256, 1 << 20
 
 
 def holds_kernels(binary: Binary) -> bool:
@@ -46,7 +46,7 @@ def read_kernels(binary: Binary) -> Kernels | None:
 
 def _bodies(file: Ranges, section: Section) -> Iterator[tuple[int, int]]:
     place, end = section.offset, min(section.offset + section.size, file.size)
-    window = 256  # containers mostly follow each other closely
+    window = _FIRST_WINDOW  # containers mostly follow each other closely
     while place < end:
         data = file.read(place, min(window, end - place))
         found = data.find(_MAGIC)
@@ -55,10 +55,10 @@ def _bodies(file: Ranges, section: Section) -> Iterator[tuple[int, int]]:
             window = min(window * 8, _WINDOW)
             continue
         header_size, body_size = _CONTAINER.unpack_from(data, found)
-        start = place + found + header_size
+        start, window = place + found + header_size, _FIRST_WINDOW
         if header_size >= _CONTAINER.size and start + body_size <= end:
             yield start, start + body_size
-            place, window = start + body_size, 256
+            place = start + body_size
         else:
             place += found + len(_MAGIC)
 

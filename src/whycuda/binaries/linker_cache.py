@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from whycuda.binaries.strings import as_text, strings_at
+
 _OLD_MAGIC, _NEW_MAGIC = b"ld.so-1.7.0", b"glibc-ld.so.cache1.1"
 _OLD_HEADER, _NEW_HEADER = 16, 48
 _OLD_ENTRY, _NEW_ENTRY = struct.Struct("<III"), struct.Struct("<III4xQ")
@@ -38,13 +40,9 @@ def _count(data: bytes, offset: int) -> int:
 
 
 def _entries(table: bytes, layout: struct.Struct, strings: bytes) -> Iterator[CacheEntry]:
-    def text(offset: int) -> str:
-        return strings[offset : strings.find(0, offset)].decode("utf-8", "surrogateescape")
-
-    for flags, key, value, *hwcap in layout.iter_unpack(
-        table[: len(table) // layout.size * layout.size]
-    ):
-        name, path = text(key), text(value)
+    rows = list(layout.iter_unpack(table[: len(table) - len(table) % layout.size]))
+    names, paths = (map(as_text, strings_at(strings, [row[at] for row in rows])) for at in (1, 2))
+    for (flags, _, _, *hwcap), name, path in zip(rows, names, paths, strict=True):
         special = hwcap and hwcap[0] & _IN_HWCAPS_FOLDER
         hwcaps = path.rpartition("/")[0].rpartition("/")[2] if special else None
         if name and path:

@@ -40,7 +40,7 @@ def _references(file: Binary, data: bytes, offset: int) -> Iterator[int]:
     holding = (part for part in parts if 0 <= offset - part.offset < part.size)
     address = next((part.address + offset - part.offset for part in holding), 0)
     if file.bits == 64:
-        for part in parts:
+        for part in (part for part in parts if part.offset + part.size <= file.size):
             wanted = address - part.address + part.offset
             for lea in _RELATIVE_ADDRESS.finditer(data, part.offset, part.offset + part.size):
                 if lea.end() + int.from_bytes(lea[1], "little", signed=True) == wanted:

@@ -4,12 +4,14 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from whycuda.binaries import resources
 from whycuda.binaries.elf import Section
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.ranges import Ranges, open_ranges
+from whycuda.binaries.strings import as_text, strings_at
 
 MAGIC = b"MZ"
 PLATFORMS = {0x14C: "i386", 0x1C4: "arm", 0x8664: "x86-64", 0xAA64: "aarch64"}
@@ -25,9 +27,9 @@ _SECTION = struct.Struct("<8sIIII16x")
 _DESCRIPTOR = struct.Struct("<I8xII")
 _DELAY_DESCRIPTOR = struct.Struct("<II8xI12x")
 _EXPORT_HEADER = struct.Struct("<12x7I")
-_MAX_DLLS, _MAX_SYMBOLS = 512, 1 << 17
+_MAX_SECTIONS, _MAX_DLLS, _MAX_SYMBOLS = 1024, 512, 1 << 17
 _PAGE = _MAX_NAME = 16 << 10
-_MAX_NAMES = 64 << 20
+_MAX_NAMES, _MAX_SCATTERED = 64 << 20, 8192
 _C_RUNTIMES = ("api-ms-win-crt-", "ucrtbase", "msvcr")
 
 
@@ -106,13 +108,13 @@ class Pe:
 
     @cached_property
     def imports(self) -> Imports:
-        return {dll: self._symbols(self._import_tables[dll]) for dll in self.needed}
+        return self._imported({dll: self._import_tables[dll] for dll in self.needed})
 
     @cached_property
     def delay_imports(self) -> Imports:
         """What it loads at the first call, and can start without."""
         rows = self._descriptors(_DELAY_IMPORTS, _DELAY_DESCRIPTOR)
-        return {self._string(dll): self._symbols([names]) for modern, dll, names in rows if modern}
+        return self._imported({self._string(dll): [names] for modern, dll, names in rows if modern})
 
     @property
     def c_runtime(self) -> str | None:
@@ -166,7 +168,7 @@ class Pe:
         return resources.first_of_kind(self.read, self.directories[_RESOURCES].address, kind)
 
     def _string(self, address: int) -> str:
-        return _text(self.read(address, _MAX_NAME), 0)
+        return as_text(self.read(address, _MAX_NAME).partition(b"\0")[0])
 
     def _array(self, address: int, code: str, count: int) -> tuple[int, ...]:
         width = struct.calcsize(code)
@@ -180,20 +182,25 @@ class Pe:
                 return
             yield row
 
-    def _symbols(self, tables: list[int]) -> tuple[Symbol, ...]:
-        entries = [entry for table in tables for entry in self._thunks(table)]
-        by_ordinal = 1 << self.bits - 1
-        names = self._strings([entry + 2 for entry in entries if entry < by_ordinal])
-        return (*names, *(entry & 0xFFFF for entry in entries if entry >= by_ordinal))
+    def _imported(self, tables: dict[str, list[int]]) -> Imports:
+        """All DLLs' together, since forged tables may share their entries."""
+        every = ((dll, it) for dll in tables for table in tables[dll] for it in self._thunks(table))
+        entries, by_ordinal = list(islice(every, _MAX_SYMBOLS)), 1 << self.bits - 1
+        names = iter(self._strings([entry + 2 for _, entry in entries if entry < by_ordinal]))
+        symbols: dict[str, list[Symbol]] = {dll: [] for dll in tables}
+        for dll, entry in entries:
+            symbols[dll].append(next(names) if entry < by_ordinal else entry & 0xFFFF)
+        return {dll: tuple(its) for dll, its in symbols.items()}
 
     def _strings(self, addresses: Sequence[int]) -> list[str]:
         """With one read, since there may be tens of thousands and they lie together."""
         first = min(addresses, default=0)
-        span = max(addresses, default=0) - first
-        if self.offset_of(first + span) - self.offset_of(first) != span or span > _MAX_NAMES:
-            return list(map(self._string, addresses))
-        block = self.read(first, span + _MAX_NAME)
-        return [_text(block, address - first) for address in addresses]
+        start, span = self.offset_of(first), max(addresses, default=0) - first
+        if start >= 0 and self.offset_of(first + span) - start == span <= _MAX_NAMES:
+            block = self.read(first, span + _MAX_NAME)
+            return list(map(as_text, strings_at(block, (address - first for address in addresses))))
+        names = list(map(self._string, addresses[:_MAX_SCATTERED]))
+        return names + [""] * (len(addresses) - len(names))
 
     def _thunks(self, table: int) -> tuple[int, ...]:
         for count in (512, _MAX_SYMBOLS):
@@ -201,11 +208,6 @@ class Pe:
             if 0 in entries:
                 return entries[: entries.index(0)]
         return ()
-
-
-def _text(block: bytes, start: int) -> str:
-    end = block.find(0, start)
-    return block[start : end if end >= 0 else None].decode("utf-8", "surrogateescape")
 
 
 def read_pe(path: str) -> Pe:
@@ -229,6 +231,8 @@ def _read(file: Ranges, path: str, stub: bytes) -> Pe:
     if not header.startswith(b"PE\0\0") or not bits or not traits & _IS_IMAGE:
         raise BadBinary("not-a-library")
     platform = PLATFORMS.get(machine, f"machine {machine:#x}")
+    if count > _MAX_SECTIONS:
+        raise BadBinary("not-a-library", platform, bits)
     length = optional_size + count * _SECTION.size
     rest = file.read(start + _FILE_HEADER.size, length)
     if len(rest) < length:

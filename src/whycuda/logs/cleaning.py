@@ -131,7 +131,9 @@ def _unescape(match: re.Match[str]) -> str:
     if match["bytes"]:
         return decode(match["bytes"].encode().decode("unicode_escape").encode("latin-1"))
     if match["unicode"]:
-        return chr(int(match["unicode"], 16)).translate(_LOOKALIKES)
+        # JSON writes an emoji as two halves, and neither is a character.
+        letter = bytes.fromhex(match["unicode"]).decode("utf-16-be", "replace")
+        return letter.translate(_LOOKALIKES)
     if match["letter"]:
         return {"n": "\n", "r": "\n", "t": " "}.get(match["letter"], match["letter"])
     return match["path"] or "\\"

@@ -15,6 +15,8 @@ from whycuda.model.base import Record, WhycudaError
 _CHUNK = 1 << 18
 _LARGEST_NOTEBOOK = 48 << 20
 _DEEPEST_PACKING = 3
+_TIGHTEST_PACKING, _ALWAYS_UNPACKED = 10_000, 64 << 20
+"""xz packs one endlessly repeated line 7,000 to 1."""
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat|nbformat_minor|metadata)"')
 _PACKED = re.compile(rb"\x1f\x8b|\xfd7zXZ\0|BZh\d1AY")
 _NOT_TEXT = re.compile(
@@ -33,9 +35,8 @@ def read_log(stream: IO[bytes] | IO[str], name: str) -> Iterator[bytes]:
     """Unpacks, decodes and takes the outputs of a notebook. Refuses what is not text."""
     chunks: Iterator[bytes] = iter(lambda: _encoded(stream.read(_CHUNK)), b"")
     head, chunks = _peek(chunks)
-    for _ in range(_DEEPEST_PACKING):
-        if _PACKED.match(head):
-            head, chunks = _peek(_unpacked(head, chunks, name))
+    if _PACKED.match(head):
+        head, chunks = _fully_unpacked(head, chunks, name)
     if encoding := _wide_encoding(head):
         head, chunks = _peek(map(str.encode, codecs.iterdecode(chunks, encoding, "replace")))
     if _NOT_TEXT.match(head) or len(_CONTROL.findall(head)) > 2 + len(head) // 25:
@@ -71,6 +72,35 @@ class _Joined(io.RawIOBase):
         size = min(len(buffer), len(rest))
         buffer[:size], self._rest = rest[:size], rest[size:]
         return size
+
+
+def _fully_unpacked(
+    head: bytes, chunks: Iterator[bytes], name: str
+) -> tuple[bytes, Iterator[bytes]]:
+    packed_size = 0
+
+    def counted(packed: Iterator[bytes]) -> Iterator[bytes]:
+        nonlocal packed_size
+        for chunk in packed:
+            packed_size += len(chunk)
+            yield chunk
+
+    def limited(unpacked: Iterator[bytes]) -> Iterator[bytes]:
+        size = 0
+        for chunk in unpacked:
+            if (size := size + len(chunk)) > max(_ALWAYS_UNPACKED, packed_size * _TIGHTEST_PACKING):
+                raise WhycudaError(
+                    f"{name} unpacks to over {_TIGHTEST_PACKING:,} times its size: "
+                    "if it is a log, unpack it first"
+                )
+            yield chunk
+
+    chunks = counted(chunks)
+    for _ in range(_DEEPEST_PACKING):
+        head, chunks = _peek(limited(_unpacked(head, chunks, name)))
+        if not _PACKED.match(head):
+            return head, chunks
+    raise WhycudaError(f"{name} is compressed over {_DEEPEST_PACKING} times: unpack it first")
 
 
 def _unpacked(head: bytes, chunks: Iterator[bytes], name: str) -> Iterator[bytes]:

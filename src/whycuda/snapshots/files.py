@@ -13,6 +13,8 @@ from whycuda.model.snapshot import FORMAT, Snapshot
 
 MAX_BYTES = 64 << 20
 """A large environment's snapshot is about one hundredth of this."""
+MAX_VALUES = 2_000_000
+"""A value of two or three bytes takes thirty times that in memory."""
 
 
 def encode(snapshot: Snapshot, *, indent: int | None = 1) -> bytes:
@@ -55,6 +57,8 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
 def decode(content: bytes, name: str) -> Snapshot:
     if len(content) > MAX_BYTES:
         raise WhycudaError(f"{name} is not a snapshot: it is larger than {MAX_BYTES >> 20} MB")
+    if sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise WhycudaError(f"{name} is not a snapshot: it holds over {MAX_VALUES:,} values")
     try:
         # Unlike msgspec's reader, this takes UTF-16, a BOM and names that are not UTF-8.
         data = json.loads(content)
