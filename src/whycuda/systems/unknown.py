@@ -27,7 +27,7 @@ _MAX_ENTRIES = 12
 
 
 def examine(site: Site, known: Collection[System]) -> list[System]:
-    folders = tuple(f"{system.folder}{end}" for system in known for end in (os.sep, ".", "_"))
+    folders = tuple(f"{system.folder}{end}" for system in known for end in (os.sep, "."))
     names = {name for system in known for name in (system.id, system.package, *system.rivals)}
     systems = []
     for package, paths in site.listed_libraries.items():
