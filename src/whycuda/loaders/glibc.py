@@ -13,8 +13,8 @@ from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.symbols import symbols_of
 from whycuda.knowledge.libraries import parse_name
 from whycuda.loaders.binding import missing_symbols, missing_versions
+from whycuda.loaders.choosing import choose_name, served_by_loaded, stays_loaded
 from whycuda.loaders.platform import Platform
-from whycuda.loaders.process import informativeness, lacks_only_driver
 from whycuda.loaders.search import Requester, Search
 from whycuda.loaders.view import FileView
 from whycuda.model.libraries import Candidate, Load, Resolution, Route, Shortfall
@@ -81,23 +81,12 @@ class GlibcProcess:
         return self.mapped[self._by_name[name]].path if name in self._by_name else None
 
     def open(self, load: Load) -> Load:
-        """`load` with its result.
-
-        A required load that fails keeps what it did find, as if the fault were mended, so that
-        later loads show their own faults and not its consequences.
-        """
         file = self.view.elf(load.caller) if load.caller else None
         caller = self.mapped.get(file, self._main) if isinstance(file, Elf) else self._main
-        attempts = []
-        for name in load.names:
-            child = self.fork()
-            result = child._open(load, name, caller)
-            attempts.append((result, child))
-            if result.succeeds or is_deadly(result):
-                break
-        else:
-            result, child = max(attempts, key=lambda attempt: informativeness(attempt[0]))
-        if result.succeeds or load.need == "required" or lacks_only_driver(result):
+        children = ((name, self.fork()) for name in load.names)
+        attempts = ((child._open(load, name, caller), child) for name, child in children)
+        result, child = choose_name(attempts, is_deadly)
+        if stays_loaded(result):
             self.mapped, self._by_name, self._global = child.mapped, child._by_name, child._global
         return replace(
             result,
@@ -188,14 +177,7 @@ class GlibcProcess:
         if route.kind != "preload":
             route = Route("loaded", os.path.dirname(mapped.path), next(iter(mapped.chain), None))
         unasked = self.search.resolve(name, asker.requester, chain)
-        others = (unasked.chosen, *unasked.hidden)
-        hidden = (
-            other
-            for other in others
-            if other and not other.rejection and self.view.elf(other.path) is not file
-        )
-        chosen = Candidate(mapped.path, route)
-        return Resolution(name=name, chain=chain, chosen=chosen, hidden=tuple(hidden))
+        return served_by_loaded(unasked, mapped.path, route, self.view.elf)
 
     def _map(
         self,

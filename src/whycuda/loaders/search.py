@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from whycuda.binaries.elf import Elf
 from whycuda.binaries.errors import BadBinary
+from whycuda.loaders.choosing import choose_file
 from whycuda.loaders.platform import SUBFOLDER_STARTS, Platform
 from whycuda.loaders.view import FileView
 from whycuda.model.libraries import Candidate, Rejection, Resolution, Route, RouteKind
@@ -60,27 +63,11 @@ class Search:
         return tuple(Route(kind, folder, source) for folder in dict.fromkeys(tidied))
 
     def resolve(self, name: str, requester: Requester, chain: tuple[str, ...]) -> Resolution:
-        chosen, skipped, hidden = None, list[Candidate](), list[Candidate]()
-        for candidate, reachable in self._candidates(name, requester):
-            if chosen is None and reachable and candidate.rejection not in _PASSED_OVER:
-                chosen = candidate
-            elif chosen is None and reachable:
-                skipped.append(candidate)
-            elif not candidate.rejection and not self._among(candidate, chosen, *hidden):
-                hidden.append(candidate)
-        failed = (chosen is None or chosen.rejection) and "/" not in name
-        return Resolution(
-            name=name,
-            chain=chain,
-            chosen=chosen,
-            skipped=tuple(skipped),
-            hidden=tuple(hidden),
-            searched=self._places(requester) if failed else (),
+        candidates = self._candidates(name, requester)
+        found = choose_file(name, chain, candidates, _PASSED_OVER, self.view.elf)
+        return (
+            found if found.path or "/" in name else replace(found, searched=self._places(requester))
         )
-
-    def _among(self, candidate: Candidate, *others: Candidate | None) -> bool:
-        file = self.view.elf(candidate.path)
-        return any(other and self.view.elf(other.path) is file for other in others)
 
     def _defaults(self, requester: Requester) -> tuple[Route, ...]:
         folders = () if requester.no_default_folders else self.platform.default_folders

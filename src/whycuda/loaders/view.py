@@ -142,6 +142,8 @@ class FileView:
             return BadBinary("unreadable")
         except OSError as error:
             return BadBinary("link-loop" if error.errno == errno.ELOOP else "dangling-link")
+        except ValueError:  # a name from a configuration file may hold a NUL
+            return BadBinary("dangling-link")
         # Some network drives number no files.
         identity = (read, status.st_dev, status.st_ino or os.path.normcase(self.real_path(path)))
         if identity not in self._binaries:

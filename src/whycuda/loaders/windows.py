@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from whycuda.binaries.pe import Imports, Pe, Symbol
 from whycuda.knowledge.libraries import is_part_of_windows, parse_name
-from whycuda.loaders.process import informativeness, lacks_only_driver
+from whycuda.loaders.choosing import choose_name, served_by_loaded, stays_loaded
 from whycuda.loaders.view import FileView
 from whycuda.loaders.visual_cpp import runtime_wanted
 from whycuda.loaders.windows_platform import WindowsPlatform, is_api_set
@@ -104,21 +104,13 @@ class WindowsProcess:
         return self.mapped[file].path if file else None
 
     def open(self, load: Load, imported: Imports | None = None) -> Load:
-        """`load` with its result. `imported` is what its caller then takes from the DLL.
-
-        A required load that fails keeps what it did find, as if the fault were mended, so that
-        later loads show their own faults and not its consequences.
-        """
-        attempts = []
-        for name in load.names:
-            child = self.fork()
-            result = child._open(load, name, (imported or {}).get(name, ()))
-            attempts.append((result, child))
-            if result.succeeds:
-                break
-        else:
-            result, child = max(attempts, key=lambda attempt: informativeness(attempt[0]))
-        if result.succeeds or load.need == "required" or lacks_only_driver(result):
+        """`imported` is what the load's caller then takes from the DLL."""
+        children = ((name, self.fork()) for name in load.names)
+        result, child = choose_name(
+            (child._open(load, name, (imported or {}).get(name, ())), child)
+            for name, child in children
+        )
+        if stays_loaded(result):
             self.mapped, self._by_name = child.mapped, child._by_name
             self._assemblies = child._assemblies
         return result
@@ -186,13 +178,7 @@ class WindowsProcess:
         mapped = self.mapped[file]
         route = Route("loaded", os.path.dirname(mapped.path), next(iter(mapped.chain), None))
         unasked = self.search.resolve(name, call.routes, chain)
-        hidden = (
-            other
-            for other in (unasked.chosen, *unasked.hidden)
-            if other and not other.rejection and self.view.pe(other.path) is not file
-        )
-        chosen = Candidate(mapped.path, route)
-        return Resolution(name=name, chain=chain, chosen=chosen, hidden=tuple(hidden))
+        return served_by_loaded(unasked, mapped.path, route, self.view.pe)
 
     def _map(self, file: Pe, path: str, chain: tuple[str, ...]) -> None:
         self.mapped[file] = Mapped(path, chain)
@@ -248,10 +234,8 @@ class WindowsProcess:
             target = self._find(dll, self._chain_through(file), call, name)
             if not target or target.from_wine:
                 return None
-            file, symbol = (
-                target,
-                int(name[1:]) if name[0:1] == "#" and name[1:].isdecimal() else name,
-            )
+            is_ordinal = name.startswith("#") and name[1:].isdecimal()
+            file, symbol = target, int(name[1:]) if is_ordinal else name
         return file, symbol if isinstance(symbol, str) else f"#{symbol}"
 
 

@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.pe import Pe
+from whycuda.loaders.choosing import choose_file
 from whycuda.loaders.view import FileView
 from whycuda.loaders.windows_platform import WindowsPlatform
 from whycuda.model.libraries import (
@@ -97,31 +100,16 @@ class WindowsSearch:
     def resolve(self, name: str, routes: Sequence[Route], chain: tuple[str, ...]) -> Resolution:
         if os.path.isabs(name):
             routes = [Route("path", os.path.dirname(name))]
-        chosen, skipped, hidden = None, list[Candidate](), list[Candidate]()
-        for route in routes:
-            path = self.view.find(*os.path.split(self.absolute(os.path.join(route.folder, name))))
-            if not path:
-                continue
-            candidate = Candidate(path, route, self.rejection(self.view.pe(path)))
-            if chosen is None and candidate.rejection in _PASSED_OVER:
-                skipped.append(candidate)
-            elif chosen is None:
-                chosen = candidate
-            elif not candidate.rejection and not self._among(candidate, chosen, *hidden):
-                hidden.append(candidate)
-        failed = (chosen is None or chosen.rejection) and not os.path.isabs(name)
-        return Resolution(
-            name=name,
-            chain=chain,
-            chosen=chosen,
-            skipped=tuple(skipped),
-            hidden=tuple(hidden),
-            searched=tuple(r for r in routes if r.kind != "side-by-side") if failed else (),
-        )
+        found = choose_file(name, chain, self._candidates(name, routes), _PASSED_OVER, self.view.pe)
+        if found.path or os.path.isabs(name):
+            return found
+        return replace(found, searched=tuple(it for it in routes if it.kind != "side-by-side"))
 
-    def _among(self, candidate: Candidate, *others: Candidate) -> bool:
-        file = self.view.pe(candidate.path)
-        return any(self.view.pe(other.path) is file for other in others)
+    def _candidates(self, name: str, routes: Iterable[Route]) -> Iterator[tuple[Candidate, bool]]:
+        for route in routes:
+            wanted = self.absolute(os.path.join(route.folder, name))
+            if path := self.view.find(*os.path.split(wanted)):
+                yield Candidate(path, route, self.rejection(self.view.pe(path))), True
 
     def rejection(self, file: Pe | BadBinary) -> Rejection | None:
         if isinstance(file, BadBinary):
