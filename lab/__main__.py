@@ -11,6 +11,7 @@ from lab import installers, runner, score
 from lab.case import Case
 from lab.cases import CASES
 from lab.commands import LabError, quoted
+from lab.rivals import arena
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +27,7 @@ from lab.commands import LabError, quoted
 @click.option("--fix", is_flag=True, help="Also repair and undo each repairable case.")
 @click.option("--paste", is_flag=True, help="Also paste each repairable case's remedy.")
 @click.option("--snapshots", is_flag=True, help="Also replay and diff each case's snapshot.")
+@click.option("--rivals", is_flag=True, help="Also run other tools, and compare their reports.")
 @click.option("--no-workloads", is_flag=True, help="Trust the labels: a quick rerun.")
 @click.option("--labels-only", is_flag=True, help="Prove the labels, and do not run whycuda.")
 @click.option("--list", "only_list", is_flag=True, help="List the cases.")
@@ -38,6 +40,7 @@ def main(
     fix: bool,
     paste: bool,
     snapshots: bool,
+    rivals: bool,
     no_workloads: bool,
     labels_only: bool,
     only_list: bool,
@@ -61,7 +64,12 @@ def main(
         for case in cases:
             _leave_in_place(case, work, executable)
         return
-    settings = runner.Settings(work, executable, not no_workloads, fix, paste, keep, snapshots)
+    place = (
+        arena.prepare(work / "rivals", installers.PYTHON, work / "comparison") if rivals else None
+    )
+    settings = runner.Settings(
+        work, executable, not no_workloads, fix, paste, keep, snapshots, place
+    )
     sys.exit(0 if _run(cases, settings) else 1)
 
 

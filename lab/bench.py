@@ -60,6 +60,9 @@ class Bench:
             **{name: self.expand(value) for name, value in self.case_variables.items()},
         }
 
+    @property
+    def environ(self) -> dict[str, str]:
+        return {**installers.neutral_variables(), **self.own_variables()}
+
     def run(self, command: Sequence[str], seconds: float = TIME_LIMIT) -> Ran:
-        variables = {**installers.neutral_variables(), **self.own_variables()}
-        return run(command, variables, self.home, seconds)
+        return run(command, self.environ, self.home, seconds)

@@ -45,6 +45,12 @@ class Case:
     def provable(self) -> bool:
         return self.symptom is not None if self.cause else not self.needs_gpu
 
+    @property
+    def comparable(self) -> bool:
+        """Whether a tool can judge it that neither supposes a GPU or driver nor reads a log."""
+        supposed = (self.gpu, self.driver) != (Case.gpu, Case.driver)
+        return self.provable and not (supposed or self.from_log)
+
     def build(self, base_prefix: Path, root: Path) -> Bench:
         shutil.rmtree(root, ignore_errors=True)
         bench = Bench(root, self.env_name, self.variables)

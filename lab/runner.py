@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
+
 from lab import repairs, snapshots, trees, trials
 from lab.bases import Base, ensure_base, remove_base
 from lab.bench import Bench
 from lab.case import Case
 from lab.commands import LabError
+from lab.rivals.arena import Arena, Subject
 from lab.trials import Diagnosis
 
 
@@ -24,6 +27,8 @@ class Settings:
     paste: bool = False
     keep: bool = False
     snapshots: bool = False
+    arena: Arena | None = None
+    """Where to compare whycuda with other tools."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,8 @@ def _try_case(
         diagnoses = {depth: trials.check(case, bench, whycuda, depth) for depth in trials.DEPTHS}
     for depth, diagnosis in diagnoses.items():
         (reports / f"{case.name}.{depth}.json").write_text(diagnosis.report)
+    if settings.arena and case.comparable:
+        settings.arena.examine(_subject(case, bench, whycuda))
 
     mending = {}
     if settings.snapshots and not case.from_log:
@@ -125,10 +132,18 @@ def _try_case(
     return Outcome(case, proven, diagnoses=diagnoses, mending=mending)
 
 
+def _subject(case: Case, bench: Bench, whycuda: Path) -> Subject:
+    command = [whycuda, "check", "--json", *case.whycuda_options(bench)]
+    return Subject(case.name, bench.root, bench.env / "bin/python", bench.environ, command)
+
+
 @contextlib.contextmanager
 def _cleared(folder: Path) -> Iterator[Path]:
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        yield folder
-    finally:
+    """Another run of the lab in the same work folder waits its turn."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
         shutil.rmtree(folder, ignore_errors=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -13,11 +13,15 @@ import click
 from lab.commands import LabError, run
 from lab.gpu.bench import WORKLOADS, Bench, Supplies, twin
 from lab.gpu.cases import CASES, Case
+from lab.rivals import arena
+from lab.rivals.arena import Arena, Subject
 from whycuda.collect.assemble import take_snapshot
 from whycuda.model.request import Request
 from whycuda.report.json import render_json
 
 _PATH = click.Path(exists=True, path_type=Path)
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+_WHYCUDA = Path(sys.executable).with_name("whycuda")
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -30,6 +34,9 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--stub", type=_PATH, help="Default: the toolkit's lib64/stubs/libcuda.so.")
 @click.option("--jobs", type=click.IntRange(min=1), default=4, help="Cases at once. Default: 4.")
 @click.option("--save", type=Path, metavar="FOLDER", help="Keep each case's snapshot and output.")
+@click.option("--rivals", type=_FOLDER, help="Also run other tools, and keep their reports here.")
+@click.option("--rivals-site", type=_FOLDER, help="Where they are installed, or are to be.")
+@click.option("--offline", is_flag=True, help="The machine has no network to turn off for them.")
 def main(
     patterns: tuple[str, ...],
     python: Path,
@@ -38,6 +45,9 @@ def main(
     stub: Path | None,
     jobs: int,
     save: Path | None,
+    rivals: Path | None,
+    rivals_site: Path | None,
+    offline: bool,
 ) -> None:
     """Breaks twins of an environment, shows that the workload fails, and asks whycuda why.
 
@@ -49,11 +59,17 @@ def main(
     if not cases:
         raise click.UsageError("no case matches")
     with tempfile.TemporaryDirectory(prefix="whycuda-lab-") as work:
+        place = None
+        if rivals:
+            site = rivals_site or Path(work, "rivals")
+            place = arena.prepare(site, supplies.python, rivals, offline)
 
         def passes(case: Case) -> bool:
             try:
                 with twin(Path(work, case.name), supplies) as bench:
                     problem, first = _try(case, bench, save)
+                    if place and case.comparable:
+                        place.examine(_subject(case.name, bench))
             except (LabError, OSError) as error:
                 problem, first = f"the lab failed: {error}", ""
             click.echo(f"{'FAIL' if problem else 'ok':5}{case.name:32}{first:42}{problem}".rstrip())
@@ -62,6 +78,8 @@ def main(
         with ThreadPoolExecutor(jobs) as pool:
             results = list(pool.map(passes, [case for case in cases if not case.alone]))
         results += [passes(case) for case in cases if case.alone]
+        if place:
+            _time(place, Path(work, "timed"), supplies)
     click.echo(f"{sum(results)} of {len(results)} cases passed")
     sys.exit(0 if all(results) else 1)
 
@@ -71,8 +89,7 @@ def _try(case: Case, bench: Bench, save: Path | None) -> tuple[str, str]:
     bench.variables |= case.variables
     case.damage(bench)
     worked = run([bench.python, WORKLOADS / f"{case.workload}.py"], bench.environ)
-    whycuda = Path(sys.executable).with_name("whycuda")
-    checked = run([whycuda, "--json", "--python", bench.python, *case.options], bench.environ)
+    checked = run([_WHYCUDA, "--json", "--python", bench.python, *case.options], bench.environ)
     if save:
         _save(case, bench, save, f"{worked.output}\n\n{checked.output}\n")
     if checked.status not in (0, 1) or not checked.stdout:
@@ -93,6 +110,17 @@ def _try(case: Case, bench: Bench, save: Path | None) -> tuple[str, str]:
         return f"the workload does not fail as labelled: {worked.last_words}", first
     expected = f"{case.cause}, {case.severity}"
     return "" if re.match(expected, first) else f"expected {expected}", first
+
+
+def _subject(name: str, bench: Bench) -> Subject:
+    """Without the case's options for whycuda: the others get no hint either."""
+    command = [_WHYCUDA, "--json", "--python", bench.python]
+    return Subject(name, bench.root, bench.python, bench.environ, command)
+
+
+def _time(place: Arena, root: Path, supplies: Supplies) -> None:
+    with twin(root, supplies) as bench:
+        place.time(_subject(root.name, bench))
 
 
 def _save(case: Case, bench: Bench, folder: Path, output: str) -> None:

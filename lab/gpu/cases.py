@@ -23,6 +23,8 @@ class Case:
     severity: str = "error"
     alone: bool = False
     """Whether it affects every process on the GPU."""
+    comparable: bool = True
+    """False where other tools would only see another case again."""
 
 
 def _stub(bench: Bench) -> None:
@@ -78,6 +80,7 @@ CASES = (
         "healthy-deep",
         workload="triton_kernel",
         options=("--deep", "--for", "pytorch", "--for", "triton", "--for", "jax"),
+        comparable=False,
     ),
     Case("healthy-chosen-device", variables={_VISIBLE: "0,99"}),
     Case(
@@ -159,5 +162,5 @@ CASES = (
         damage=lambda bench: bench.keep_running("hog"),
         alone=True,
     ),
-    Case("healthy-afterwards", alone=True),
+    Case("healthy-afterwards", alone=True, comparable=False),
 )

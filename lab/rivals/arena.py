@@ -1,0 +1,112 @@
+"""Runs every tool on a built case with the network off, and keeps what each one prints."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import installers
+from lab.commands import LabError, Ran, run
+from lab.rivals.tools import RIVALS
+
+WHYCUDA = "whycuda"
+TIMES = "times.json"
+REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+
+_PATIENCE = 300  # seconds
+_ROUNDS = 3
+_PLAIN_TEXT = {"COLUMNS": "500", "NO_COLOR": "1", "PYTHONUTF8": "1"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the tools examine."""
+
+    name: str
+    root: Path
+    """The case's folder. Its name gives the fault away, so the kept outputs call it /case."""
+    python: Path
+    variables: Mapping[str, str]
+    whycuda: Sequence[str | Path]
+    """The command for whycuda's report as JSON."""
+
+
+@dataclass(frozen=True)
+class Arena:
+    site: Path
+    """The folder that holds the rivals."""
+    outputs: Path
+    offline: tuple[str, ...]
+    """The words before a command that take its network away."""
+
+    def examine(self, subject: Subject) -> None:
+        kept = self.outputs / subject.name
+        kept.mkdir(parents=True, exist_ok=True)
+        # Bytecode would be written into files and folders that the case shares with others.
+        variables = {**subject.variables, "PYTHONDONTWRITEBYTECODE": "1"}
+        for tool, commands in self._commands(subject).items():
+            outputs = [self._run(command, variables).output for command in commands]
+            text = "\n\n".join(outputs).replace(str(subject.root), "/case")
+            (kept / f"{tool}.txt").write_text(text + "\n", encoding="utf-8")
+
+    def time(self, subject: Subject) -> None:
+        """One tool at a time, in turns. A first round fills a bytecode cache that all share."""
+        seconds: dict[str, list[float]] = {}
+        with tempfile.TemporaryDirectory(prefix="whycuda-bytecode-") as cache:
+            variables = {**subject.variables, "PYTHONPYCACHEPREFIX": cache}
+            variables.pop("PYTHONDONTWRITEBYTECODE", None)
+            for _ in range(1 + _ROUNDS):
+                for tool, commands in self._commands(subject).items():
+                    started = time.perf_counter()
+                    ran = self._run(commands[0], variables)
+                    seconds.setdefault(tool, []).append(time.perf_counter() - started)
+                    if not ran.stdout:
+                        raise LabError(f"{tool} gave no report: {ran.last_words}")
+        self.outputs.mkdir(parents=True, exist_ok=True)
+        warm = {tool: each[1:] for tool, each in seconds.items()}
+        (self.outputs / TIMES).write_text(json.dumps(warm))
+
+    def _commands(self, subject: Subject) -> dict[str, list[Sequence[str | Path]]]:
+        commands = {WHYCUDA: [subject.whycuda]}
+        for rival in RIVALS:
+            commands[rival.name] = [
+                rival.command(subject.python, self.site, arguments) for arguments in rival.commands
+            ]
+        return commands
+
+    def _run(self, command: Sequence[str | Path], variables: Mapping[str, str]) -> Ran:
+        with tempfile.TemporaryDirectory(prefix="whycuda-home-") as home:
+            own = {**variables, **_PLAIN_TEXT, "HOME": home}
+            return run([*self.offline, *command], own, Path(home), _PATIENCE)
+
+
+def prepare(site: Path, python: str | Path, outputs: Path, offline: bool = False) -> Arena:
+    """`offline` is the caller's word that the machine has no network."""
+    words = () if offline else _without_network()
+    return Arena(_install(site, python), outputs, words)
+
+
+def _install(site: Path, python: str | Path) -> Path:
+    """Unless `site` has them already, as it may on a machine that reaches no index."""
+    record = site / REQUIREMENTS.name
+    if not (record.exists() and record.read_text() == REQUIREMENTS.read_text()):
+        options = ("--no-deps", "--compile-bytecode", "--python", python, "--target", site)
+        installers.uv("pip", "install", *options, "--requirement", REQUIREMENTS)
+        shutil.copyfile(REQUIREMENTS, record)
+    return site
+
+
+def _without_network() -> tuple[str, ...]:
+    """A new network namespace has no route to anywhere, not even to this machine."""
+    tool = shutil.which("unshare")
+    if tool is None:
+        raise LabError("cannot turn the network off for the other tools: no `unshare` on PATH")
+    words = (tool, "--net") if os.geteuid() == 0 else (tool, "--map-current-user", "--net")
+    ran = run([*words, "true"], os.environ)
+    if ran.status:
+        raise LabError(f"cannot turn the network off for the other tools: {ran.last_words}")
+    return words
