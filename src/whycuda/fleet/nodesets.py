@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from whycuda.model.base import WhycudaError
 
 MOST_NODES = 100_000
+_LONGEST_NAME, _MOST_BRACKETS = 255, 8
 
 _RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
 _PATTERN = re.compile(rf"(?:[\w.-]|\[{_RANGE}(?:,{_RANGE})*\])+")
@@ -41,6 +42,8 @@ def expand(nodelist: str) -> list[str]:
 
 def _names(pattern: str) -> Iterator[str]:
     prefix, bracket, rest = pattern.partition("[")
+    if len(prefix) > _LONGEST_NAME or rest.count("[") >= _MOST_BRACKETS:
+        raise WhycudaError(f"{pattern[:40]}… is too long for the name of a node")
     if not bracket:
         yield pattern
         return

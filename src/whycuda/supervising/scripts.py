@@ -6,22 +6,24 @@ import shlex
 from collections.abc import Mapping
 from itertools import takewhile
 
+from whycuda.model.expansion import Allowance
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _IF_SET = re.compile(r"\$\{(\w+):\+((?:[^{}]|\{\w+\})*)\}")
 
 
 def mentioned_paths(script: str) -> list[str]:
-    return re.findall(r"[\w.+-]*/[\w./+-]+", script)[:200]
+    return re.findall(r"(?<![\w.+-])[\w.+-]*/[\w./+-]+", script)[:200]
 
 
 def variables_given(script: str, program: str, environ: Mapping[str, str]) -> dict[str, str]:
     """Follows the unconditional assignments up to the program's line. Nothing is evaluated."""
-    exported, known = dict(environ), dict(environ)
+    exported, known, allowance = dict(environ), dict(environ), Allowance()
 
     def expand(text: str) -> str:
         text = _IF_SET.sub(lambda match: match[2] if known.get(match[1]) else "", text)
-        return _VARIABLE.sub(lambda match: known.get(match[1] or match[2], ""), text)
+        return _VARIABLE.sub(lambda it: allowance.spend(known.get(it[1] or it[2], "")), text)
 
     for line in script.replace("\\\n", " ").splitlines():
         words = _words(line)

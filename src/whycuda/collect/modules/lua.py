@@ -4,6 +4,7 @@ import re
 from collections import deque
 
 from whycuda.collect.modules.statements import UNREAD, Statement, Surroundings, assign
+from whycuda.model.expansion import Allowance
 
 _TOKEN = re.compile(
     r"""--\[(=*)\[.*?\]\1\]|--[^\n]*|\[(=*)\[.*?\]\2\]|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -23,7 +24,7 @@ class _Reader:
     def __init__(self, text: str, surroundings: Surroundings) -> None:
         tokens = (match[0] for match in _TOKEN.finditer(text))
         self._tokens = deque(token for token in tokens if not token.startswith("--"))
-        self._surroundings = surroundings
+        self._surroundings, self._allowance = surroundings, Allowance()
         self._variables: dict[str, str | None] = {}
 
     def read(self) -> list[Statement]:
@@ -82,8 +83,8 @@ class _Reader:
             value = value if self._take(")") else None
         elif (arguments := self._arguments()) is not None:
             value = self._call(token, arguments)
-        else:
-            value = self._variables.get(token)
+        elif value := self._variables.get(token):
+            value = self._allowance.spend(value) or None
         return None if self._take(":") or self._take("[") else value
 
     def _call(self, function: str, arguments: tuple[str | None, ...]) -> str | None:

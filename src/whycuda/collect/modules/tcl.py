@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from whycuda.collect.modules.statements import UNREAD, Statement, Surroundings, assign
+from whycuda.model.expansion import Allowance
 
 _TOKEN = re.compile(r'\\.|[{}\[\]";\n]|[^\S\n]+|[^\\{}\[\]";\s]+', re.S)
 _PART = re.compile(
@@ -42,7 +43,7 @@ def _commands(text: str) -> Iterator[list[str]]:
 
 class _Reader:
     def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+        self._surroundings, self._allowance = surroundings, Allowance()
         self._variables: dict[str, str | None] = {"ModulesCurrentModulefile": surroundings.path}
 
     def read(self, text: str) -> Iterator[Statement]:
@@ -86,7 +87,8 @@ class _Reader:
             return self._call([self._value(word) for word in next(_commands(match["call"]), [])])
         if match["env"]:
             return self._surroundings.environ.get(match["env"])
-        return match["escaped"] or self._variables.get(match["braced"] or match["plain"])
+        value = match["escaped"] or self._variables.get(match["braced"] or match["plain"])
+        return value and (self._allowance.spend(value) or None)
 
     def _call(self, words: list[str | None]) -> str | None:
         match words:

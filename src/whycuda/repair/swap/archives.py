@@ -16,10 +16,13 @@ from whycuda.model.base import WhycudaError
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError)
 _LONGEST_LINK = 4096
+_TIGHTEST_PACKING, _ALWAYS_UNPACKED, _HEADER_SIZE = 100, 64 << 20, 512
+"""Libraries pack about 3 to 1."""
 
 
 class _Member(NamedTuple):
     name: str
+    size: int = 0
     executable: bool = False
     read: Callable[[], IO[bytes] | None] | None = None
     points_to: str | None = None
@@ -30,7 +33,12 @@ def unpack(archive: str, folder: str, is_wanted: Callable[[str], bool]) -> None:
     """The kind of archive is read from its bytes. `is_wanted` is given each file's own name."""
     links: dict[str, str] = {}
     try:
+        room = max(os.path.getsize(archive) * _TIGHTEST_PACKING, _ALWAYS_UNPACKED)
         for member in _members(archive):
+            if (room := room - _HEADER_SIZE - member.size) < 0:
+                raise WhycudaError(
+                    f"{archive} is refused: it unpacks to over {_TIGHTEST_PACKING} times its size"
+                )
             path = _inside(folder, member.name, archive)
             if not is_wanted(os.path.basename(path)):
                 continue
@@ -42,12 +50,14 @@ def unpack(archive: str, folder: str, is_wanted: Callable[[str], bool]) -> None:
                 with source, open(path, "wb") as file:
                     shutil.copyfileobj(source, file, 1 << 20)
                 os.chmod(path, 0o755 if member.executable else 0o644)
-    except (*_DAMAGE, NotImplementedError, RuntimeError) as error:
+        # Links come last, so that nothing is written through one.
+        for path, destination in links.items():
+            if not os.path.lexists(path) and os.name != "nt":  # no cuDNN for Windows has any
+                os.symlink(destination, path)
+    except (*_DAMAGE, NotImplementedError, RuntimeError, ValueError) as error:
         raise WhycudaError(f"{archive} is damaged or incomplete: {error}") from error
-    # Links come last, so that nothing is written through one.
-    for path, destination in links.items():
-        if not os.path.lexists(path) and os.name != "nt":  # no cuDNN for Windows has any
-            os.symlink(destination, path)
+    except OSError as error:
+        raise WhycudaError(f"cannot unpack {archive}: {error.strerror or error}") from error
 
 
 def _inside(folder: str, name: str, archive: str) -> str:
@@ -80,7 +90,8 @@ def _zip_members(archive: str) -> Iterator[_Member]:
                     text = os.fsdecode(link.read(_LONGEST_LINK))
                 yield _Member(entry.filename, points_to=_beside(entry.filename, text))
             elif not entry.is_dir():
-                yield _Member(entry.filename, bool(mode & 0o100), partial(zipped.open, entry))
+                read = partial(zipped.open, entry)
+                yield _Member(entry.filename, entry.file_size, bool(mode & 0o100), read)
 
 
 def _tar_members(archive: str) -> Iterator[_Member]:
@@ -91,4 +102,5 @@ def _tar_members(archive: str) -> Iterator[_Member]:
             elif entry.islnk():
                 yield _Member(entry.name, points_to=entry.linkname)
             elif entry.isfile():
-                yield _Member(entry.name, bool(entry.mode & 0o100), partial(tar.extractfile, entry))
+                read = partial(tar.extractfile, entry)
+                yield _Member(entry.name, entry.size, bool(entry.mode & 0o100), read)

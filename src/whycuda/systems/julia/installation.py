@@ -37,7 +37,7 @@ def _chosen_by_juliaup(view: FileView, environ: Mapping[str, str]) -> str | None
             "julia.exe" if os.name == "nt" else "julia",
         )
         return os.path.normpath(path) if view.is_file(path) else None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 
 

@@ -18,6 +18,8 @@ _PIECE = re.compile(
     |(?P<end>\r\n|[\r\n;]|\Z)|\\\r?\n|\w+|.""",
     re.X | re.S,
 )
+_DEPTHS = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
+_LINE_END = re.compile(r"\r\n|\r|\n")
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_]\w*)\s*=(?!=)\s*")
 _ESCAPE = re.compile(r"\\(\r?\n|x[0-9a-fA-F]{2}|[0-7]{1,3}|.)", re.S)
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
@@ -52,18 +54,19 @@ class Statement(NamedTuple):
 
 def statements(text: str, *, python_2: bool) -> Iterator[Statement]:
     pieces: list[re.Match[str]] = []
-    depth = 0
+    depth, line, counted = 0, 1, 0
     for piece in _PIECE.finditer(text):
-        depth += (piece[0] in tuple("([{")) - (piece[0] in tuple(")]}"))
+        depth += _DEPTHS.get(piece[0], 0)
         if piece["end"] is not None and (depth <= 0 or not piece[0]):
             if code := [each for each in pieces if each[0].strip()]:
-                yield _statement(text, code, python_2)
+                line += len(_LINE_END.findall(text, counted, counted := code[0].start()))
+                yield _statement(text, code, line, python_2)
             pieces, depth = [], 0
         elif not piece["comment"]:
             pieces.append(piece)
 
 
-def _statement(text: str, pieces: list[re.Match[str]], python_2: bool) -> Statement:
+def _statement(text: str, pieces: list[re.Match[str]], line: int, python_2: bool) -> Statement:
     start, end = pieces[0].start(), pieces[-1].end()
     literals = {piece: _literal(piece, python_2) for piece in pieces if piece["string"]}
     source, place = "", start
@@ -81,7 +84,7 @@ def _statement(text: str, pieces: list[re.Match[str]], python_2: bool) -> Statem
     return Statement(
         start=start,
         end=end,
-        line=len(re.findall(r"\r\n|\r|\n", text[:start])) + 1,
+        line=line,
         name=assignment["name"] if assignment else None,
         value_start=assignment.end() if assignment else start,
         literals=tuple(literals.values()),
