@@ -14,7 +14,7 @@ from whycuda.binaries.ranges import Ranges, open_ranges
 _DT_PLTRELSZ, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_JMPREL = 2, 4, 5, 6, 10, 23
 _DT_RELA, _DT_RELASZ, _DT_RELACOUNT = 7, 8, 0x6FFFFFF9
 _DT_GNU_HASH, _DT_VERSYM, _DT_VERDEF, _DT_VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
-_GLOBAL_BINDING, _WEAK_VERSION, _HIDDEN_VERSION = 1, 2, 0x8000
+_GLOBAL_BINDING, _UNVERSIONED, _WEAK_VERSION, _HIDDEN_VERSION = 1, 1, 2, 0x8000
 _MAX_VERSIONS = 1 << 15
 
 
@@ -43,6 +43,18 @@ class _GnuHash(NamedTuple):
     chain: "array[int]"
 
 
+class _Layout(NamedTuple):
+    """Of one entry in the table of symbols. It starts with the offset of its name."""
+
+    size: int
+    kind_at: int
+    section_at: int
+    definition: str
+
+
+_LAYOUTS = {64: _Layout(24, 4, 6, "<8xQQ"), 32: _Layout(16, 12, 14, "<4xII")}
+
+
 class Symbols:
     """A damaged table reads as one that lacks what cannot be read."""
 
@@ -50,14 +62,18 @@ class Symbols:
         def place(tag: int) -> int:
             return elf.offset_of(elf.tags.get(tag))
 
-        self._entry = struct.Struct("<IBxHQQ" if elf.bits == 64 else "<IIIBxH")
-        self._wide = elf.bits == 64
+        self._layout = layout = _LAYOUTS[elf.bits]
         self._hash = _gnu_hash_table(file, place(_DT_GNU_HASH), elf.bits)
-        count = _symbol_count(elf, file, self._hash)
-        self._table = file.read(place(_DT_SYMTAB), count * self._entry.size)
-        self._count = len(self._table) // self._entry.size
+        table = file.read(place(_DT_SYMTAB), _symbol_count(elf, file, self._hash) * layout.size)
+        self._count = len(table) // layout.size
+        self._table = memoryview(table)[: self._count * layout.size]
+        # PyTorch has 18,000 references, and unpacking a whole entry for each takes twice as long.
+        self._names = self._table.cast("I")[:: layout.size // 4]
+        self._kinds = self._table[layout.kind_at :: layout.size]
+        self._sections = self._table.cast("H")[layout.section_at // 2 :: layout.size // 2]
         self._strings = file.read(place(_DT_STRTAB), elf.tags.get(_DT_STRSZ, 0))
         self._version_numbers = _numbers("H", file.read(place(_DT_VERSYM), self._count * 2))
+        self._version_numbers.extend([_UNVERSIONED] * (self._count - len(self._version_numbers)))
         self._needs = dict(_version_needs(file, place(_DT_VERNEED), place(_DT_STRTAB)))
         self._defined = dict(_version_definitions(file, place(_DT_VERDEF), place(_DT_STRTAB)))
 
@@ -72,25 +88,30 @@ class Symbols:
     @cached_property
     def references(self) -> list[Reference]:
         """The undefined symbols, without the weak ones, which may stay so."""
-        found = []
-        for index in self._undefined():
-            name, binding, _, _, _ = self._symbol(index)
-            if binding == _GLOBAL_BINDING:
-                need = self._needs.get(self._version_number(index) & ~_HIDDEN_VERSION)
-                found.append(Reference(self._name(name), need, index))
-        return found
+        kinds, versions, needs = self._kinds, self._version_numbers, self._needs
+        return [
+            Reference(self._name(index), needs.get(versions[index] & ~_HIDDEN_VERSION), index)
+            for index, section in enumerate(self._sections)
+            if not section and index and kinds[index] >> 4 == _GLOBAL_BINDING
+        ]
 
     def find(self, name: bytes, version: str | None = None) -> Definition | None:
         """The definition that would satisfy a reference, by the loader's rules."""
-        indices = self._by_hash(name, self._hash) if self._hash else self._by_name.get(name, ())
-        for index in indices:
-            name_at, binding, section, address, size = self._symbol(index)
-            if section and binding and self._name(name_at) == name and self._fits(index, version):
-                return Definition(address, size)
+        if (index := self.number_of(name, version)) is None:
+            return None
+        layout = self._layout
+        return Definition(*struct.unpack_from(layout.definition, self._table, index * layout.size))
+
+    def number_of(self, name: bytes, version: str | None) -> int | None:
+        """The same search, for a caller that needs no address."""
+        for index in self._by_hash(name, self._hash) if self._hash else self._by_name.get(name, ()):
+            is_defined = index < self._count and self._sections[index] and self._kinds[index] >> 4
+            if is_defined and self._name(index) == name and self._fits(index, version):
+                return index
         return None
 
     def _fits(self, index: int, version: str | None) -> bool:
-        number = self._version_number(index)
+        number = self._version_numbers[index]
         hidden, number = number & _HIDDEN_VERSION, number & ~_HIDDEN_VERSION
         if version is None:
             return not hidden or number <= 2
@@ -117,36 +138,12 @@ class Symbols:
         """For a file without a GNU hash table, as some of NVIDIA's are."""
         indices: dict[bytes, list[int]] = {}
         for index in range(self._count):
-            indices.setdefault(self._name(self._symbol(index)[0]), []).append(index)
+            indices.setdefault(self._name(index), []).append(index)
         return indices
 
-    def _undefined(self) -> Iterator[int]:
-        step, column = self._entry.size // 2, 3 if self._wide else 7
-        sections = _numbers("H", self._table)[column : self._count * step : step]
-        index = 0
-        try:
-            while True:
-                index = sections.index(0, index + 1)
-                yield index
-        except ValueError:
-            return
-
-    def _symbol(self, index: int) -> tuple[int, int, int, int, int]:
-        """Its name's offset, binding, section, address and size."""
-        if index >= self._count:
-            return 0, 0, 0, 0, 0
-        fields = self._entry.unpack_from(self._table, index * self._entry.size)
-        if self._wide:
-            name, info, section, address, size = fields
-        else:
-            name, address, size, info, section = fields
-        return name, info >> 4, section, address, size
-
-    def _name(self, offset: int) -> bytes:
+    def _name(self, index: int) -> bytes:
+        offset = self._names[index]
         return self._strings[offset : self._strings.find(0, offset)]
-
-    def _version_number(self, index: int) -> int:
-        return self._version_numbers[index] if index < len(self._version_numbers) else 1
 
 
 _read: WeakKeyDictionary[Elf, Symbols] = WeakKeyDictionary()
@@ -208,10 +205,10 @@ def _gnu_hash_table(file: Ranges, start: int, bits: int) -> _GnuHash | None:
     bucket_count, first, bloom_words, _ = header
     start += 16 + bloom_words * bits // 8
     buckets = _numbers("I", file.read(start, bucket_count * 4))
-    if not buckets or max(buckets) < max(first, 1):
+    if (highest := max(buckets, default=0)) < max(first, 1):
         return None
     # The table does not state its length: it ends where the last chain does.
-    last = max(buckets) - first
+    last = highest - first
     chain = _numbers("I", file.read(start + bucket_count * 4, (last + 1024) * 4))
     end = next((place for place in range(last, len(chain)) if chain[place] & 1), len(chain))
     return _GnuHash(first, buckets, chain[: end + 1])
@@ -224,7 +221,7 @@ def _symbol_count(elf: Elf, file: Ranges, table: _GnuHash | None) -> int:
     if len(old_table) == 2:
         return old_table[1]
     section = elf.sections.get(".dynsym")
-    return section.size // (24 if elf.bits == 64 else 16) if section else 0
+    return section.size // _LAYOUTS[elf.bits].size if section else 0
 
 
 def _linked_list(file: Ranges, start: int, layout: str) -> Iterator[tuple[int, tuple[int, ...]]]:

@@ -60,15 +60,15 @@ def missing_symbols(
 
 def _unresolved(requester: Elf, by_name: Mapping[str, Elf], scope: Files) -> Iterator[Reference]:
     """Only whether a symbol exists matters, so the files that served best are asked first."""
-    tables = [symbols_of(by_name[name]) for name in requester.needed if name in by_name]
-    tables += [table for table in map(symbols_of, scope) if table not in tables]
+    needed = {name: symbols_of(by_name[name]) for name in requester.needed if name in by_name}
+    tables = list(dict.fromkeys([*needed.values(), *map(symbols_of, scope)]))
     for reference in symbols_of(requester).references:
-        name, need = reference.name, reference.need
-        version = need.version if need else None
-        if need and need.file in by_name and symbols_of(by_name[need.file]).find(name, version):
+        name, need, _ = reference
+        version, named = (need.version, needed.get(need.file)) if need else (None, None)
+        if named and named.number_of(name, version) is not None:
             continue
         for place, table in enumerate(tables):
-            if table.find(name, version):
+            if table.number_of(name, version) is not None:
                 if place:
                     tables.insert(0, tables.pop(place))
                 break
