@@ -12,6 +12,7 @@ from whycuda.api.checking import examine
 from whycuda.binaries.linker_cache import read_linker_cache
 from whycuda.collect.applications import also_installed, request_for
 from whycuda.knowledge.libraries import parse_name
+from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
 from whycuda.model.changes import StepError
 from whycuda.model.machine import WhatIf
@@ -171,7 +172,7 @@ def test_the_default_environment_of_juliaups_julia(new):
     report = examine(request(new, ""), MACHINE)[1]
     assert report.target == f"Julia 1.11.2 with {default}"
     assert [(each.title, each.status) for each in report.systems] == [("CUDA.jl", "ok")]
-    assert [each.what for each in also_installed(request(new, ""))] == ["Julia 1.11.2"]
+    assert [each.what for each in also_installed(request(new, ""), FileView())] == ["Julia 1.11.2"]
 
     # A project with no GPU package of its own still sees those of the default environment.
     write(new.folder / "Project.toml", "")

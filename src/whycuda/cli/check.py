@@ -15,10 +15,7 @@ from whycuda.cli.options import (
     what_if_options,
 )
 from whycuda.cli.reporting import Reporting, report_options
-from whycuda.collect.applications import also_installed
-from whycuda.collect.stalls import without_stalled_folders
-from whycuda.loaders.watchful import WatchfulView
-from whycuda.model.base import NoPython, WhycudaError
+from whycuda.model.base import NoPython
 from whycuda.model.machine import WhatIf
 from whycuda.model.request import Request
 from whycuda.repair.history import interrupted_repairs
@@ -52,17 +49,14 @@ def command(
         snapshot = read_snapshot(saved)
         reporting.finish(report_on(snapshot, request, what_if), snapshot)
     is_bare = request.targets in ({}, {"python": click.get_current_context().obj})
-    others = []
-    if is_bare and not request.root:
-        others = also_installed(without_stalled_folders(request, WatchfulView()))
+    request = replace(request, mentions_others=is_bare)
     try:
         snapshot, report = check_and_remember(request, what_if)
-    except NoPython as error:
+    except NoPython:
         if "nvcc" not in named:
-            hints = (f"{other.what}: {other.why}" for other in others)
-            raise WhycudaError("; ".join((str(error), *hints))) from None
+            raise
         snapshot, report = check_and_remember(replace(request, python=sys.executable), what_if)
     if not (is_bare or request.root):
         report = aimed_at(report, *snapshot.target.option, snapshot.host.os)
-    unchecked = (*report.unchecked, *others, *interrupted_repairs())
+    unchecked = (*report.unchecked, *interrupted_repairs())
     reporting.finish(replace(report, unchecked=unchecked), snapshot)

@@ -12,12 +12,12 @@ _JULIA = re.compile(r"julia(-?[\d.]+|-debug|launcher)?(\.exe)?", re.I)
 _MATLAB = re.compile(r"matlab(\.exe)?", re.I)
 
 
-def also_installed(request: Request) -> list[Unchecked]:
+def also_installed(request: Request, view: FileView) -> list[Unchecked]:
     from whycuda.collect.julia import installed_julias
     from whycuda.collect.matlab import installed_matlabs
     from whycuda.collect.sites import surroundings
 
-    view, environ = FileView(), surroundings(request)[0]
+    environ = surroundings(request)[0]
     return [*installed_matlabs(view, environ), *installed_julias(view, environ)]
 
 

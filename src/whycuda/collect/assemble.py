@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 
 from msgspec.structs import replace
 
+from whycuda.collect.applications import also_installed
 from whycuda.collect.copies import copies_by_stem
 from whycuda.collect.libraries import describe_libraries, paths_met, with_better_copies
 from whycuda.collect.machine import collect_machine, describe_host
@@ -20,7 +21,7 @@ from whycuda.knowledge.libraries import driver_name
 from whycuda.loaders.environ import listed_folders
 from whycuda.loaders.view import FileView
 from whycuda.loaders.watchful import WatchfulView
-from whycuda.model.base import WhycudaError
+from whycuda.model.base import NoPython, WhycudaError
 from whycuda.model.findings import Unchecked
 from whycuda.model.guard import Guard, guarded
 from whycuda.model.libraries import SEARCH_SYSTEM32, Load
@@ -42,11 +43,19 @@ def take_snapshot(request: Request, view: FileView | None = None) -> Snapshot:
         raise WhycudaError(f"give only one of --{' and --'.join(request.targets)}")
     if request.root:
         return _of_image(request, request.root)
-    if view:
-        return _of_machine(request, view)
-    watchful = WatchfulView()
-    snapshot = _of_machine(without_stalled_folders(request, watchful), watchful)
-    return replace(snapshot, unchecked=(*unanswered(watchful), *snapshot.unchecked))
+    return _of_machine(request, view) if view else _of_real_machine(request)
+
+
+def _of_real_machine(request: Request) -> Snapshot:
+    view = WatchfulView()
+    request = without_stalled_folders(request, view)
+    others = also_installed(request, view) if request.mentions_others else []
+    try:
+        snapshot = _of_machine(request, view)
+    except NoPython as error:
+        hints = (f"{other.what}: {other.why}" for other in others)
+        raise NoPython("; ".join((str(error), *hints))) from None
+    return replace(snapshot, unchecked=(*unanswered(view), *snapshot.unchecked, *others))
 
 
 def _of_machine(request: Request, view: FileView) -> Snapshot:

@@ -6,6 +6,7 @@ import re
 from msgspec.structs import replace
 
 from whycuda.collect.sites import surroundings
+from whycuda.loaders.environ import listed_folders
 from whycuda.loaders.watchful import PATIENCE, WatchfulView
 from whycuda.model.findings import Unchecked
 from whycuda.model.request import Request
@@ -18,7 +19,7 @@ _NAMES_FOLDERS = re.compile(
 def without_stalled_folders(request: Request, view: WatchfulView) -> Request:
     environ = surroundings(request)[0]
     lists = {
-        name: value.split(os.pathsep)
+        name: listed_folders(value)
         for name, value in environ.items()
         if _NAMES_FOLDERS.fullmatch(name)
     }
@@ -28,6 +29,7 @@ def without_stalled_folders(request: Request, view: WatchfulView) -> Request:
     kept = {
         name: os.pathsep.join(folder for folder in folders if not view.avoids(folder))
         for name, folders in lists.items()
+        if any(map(view.avoids, folders))
     }
     return replace(request, environ=environ | kept)
 

@@ -29,6 +29,8 @@ class Request(Record, frozen=True, kw_only=True):
     """The systems that the user asked about, by id or by package name."""
     only_named: bool = False
     """Whether to leave the other systems out of the report."""
+    mentions_others: bool = False
+    """Whether to tell of a MATLAB or a Julia that is installed, and that is not the target."""
     environ: dict[str, str] | None = None
     """The target's variables, where they are not those of this process."""
     working_folder: str | None = None
