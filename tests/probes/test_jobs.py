@@ -118,6 +118,6 @@ def test_a_failed_import_folds_into_the_fault_that_explains_it(machine):
 def test_a_cache_that_the_user_cannot_use_stays_in_force(tmp_path):
     (tmp_path / "file").touch()
     environ = {"TRITON_CACHE_DIR": f"{tmp_path}/file/cache", "CUPY_CACHE_DIR": f"{tmp_path}/new"}
-    variables = cache_variables(environ, "/scratch")
+    variables = cache_variables(environ, "/", "/scratch")
     assert "TRITON_CACHE_DIR" not in variables
     assert variables["CUPY_CACHE_DIR"] == "/scratch"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping
 
 from whycuda.loaders.environ import home_folder
+from whycuda.probes.folder_trial import nearest_existing
 
 # Each variable, with the folder that the framework takes without it.
 _CACHES = {
@@ -30,14 +31,17 @@ def make_scratch(environ: Mapping[str, str]) -> str | None:
     return None
 
 
-def cache_variables(environ: Mapping[str, str], scratch: str) -> dict[str, str]:
-    """A cache that the user could not use is left in force, so that the job fails as theirs do."""
+def cache_variables(environ: Mapping[str, str], folder: str, scratch: str) -> dict[str, str]:
+    """A cache that the user could not use is left in force, so that the job fails as theirs do.
+
+    Relative paths are taken from `folder`.
+    """
     home = home_folder(environ)
     variables = {}
     for name, default in _CACHES.items():
         usual = default.replace("~", home) if default else None
         own = environ.get(name) or (None if "TRITON_HOME" in environ else usual)
-        if not own or _is_usable(own):
+        if not own or _is_usable(os.path.join(folder, own)):
             variables[name] = scratch
     if sys.platform == "win32":
         variables.pop("TMPDIR", None)  # it would hide a TEMP that a scanner watches
@@ -45,9 +49,7 @@ def cache_variables(environ: Mapping[str, str], scratch: str) -> dict[str, str]:
 
 
 def _is_usable(folder: str) -> bool:
-    folder = os.path.abspath(folder)
-    while not os.path.lexists(folder):  # the framework would create it
-        folder = os.path.dirname(folder)
+    folder = nearest_existing(folder)  # the framework would create the rest
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         return False
     if sys.platform == "win32":

@@ -59,9 +59,7 @@ class Trial:
         return replace(trial, left_behind=left)
 
     def _stand_in_for(self, place: str) -> str:
-        while not os.path.lexists(place) and place != os.path.dirname(place):
-            place = os.path.dirname(place)
-        made = _new_path(place)
+        made = _new_path(nearest_existing(place))
         try:
             os.mkdir(made, 0o700)
         except OSError as error:
@@ -159,6 +157,13 @@ class Trial:
         ):
             time.sleep(0.05)
         return next(iter(left), None)
+
+
+def nearest_existing(path: str) -> str:
+    """The path, or the folder above it in which it would be made. A drive may be absent too."""
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
 
 
 def _new_path(place: str) -> str:

@@ -20,7 +20,8 @@ from whycuda.model.toolchain import NVCC
 from whycuda.probes.caches import cache_variables, make_scratch
 from whycuda.probes.children import Child, Died, Request
 from whycuda.probes.gpus import Bench
-from whycuda.probes.processes import SCRIPTS, Processes, Unavailable
+from whycuda.probes.groups import SCRIPTS
+from whycuda.probes.processes import Processes, Unavailable
 
 JOB_SECONDS = 120.0
 _MOST_AT_ONCE = 8
@@ -48,7 +49,9 @@ class Jobs:
             return {}
         if scratch := make_scratch(self._processes.environ):
             self._processes.remove_at_end(scratch)
-            self._variables |= cache_variables(self._processes.environ, scratch)
+            self._variables |= cache_variables(
+                self._processes.environ, self._target.working_folder, scratch
+            )
         if not self._bench:
             self._variables["WHYCUDA_NO_GPU"] = "1"  # for the jobs that run all the same
         elif self._bench.number:

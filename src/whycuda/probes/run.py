@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from whycuda.model.findings import Unchecked
 from whycuda.model.probes import NvmlProbe, Probes, SystemProbe
-from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.target import Target
 from whycuda.probes.calls import Calls
@@ -19,18 +18,8 @@ from whycuda.probes.xids import read_xids
 _MOST_CHILDREN = 10
 
 
-def run_probes(
-    snapshot: Snapshot, environ: Mapping[str, str], named: Sequence[str] = ()
-) -> tuple[Probes, tuple[Unchecked, ...]]:
-    with Probing(snapshot.target, environ) as probing:
-        for system in snapshot.systems:
-            probing.replay(system)
-        probing.expect_no_more()
-        return probing.finish(snapshot.systems if snapshot.depth == "deep" else (), named)
-
-
 class Probing:
-    """`run_probes` in steps, for a caller that reads files while the driver starts."""
+    """The driver starts on entry, and each system's loads as soon as the caller knows them."""
 
     def __init__(self, target: Target, environ: Mapping[str, str]) -> None:
         self.target = target
