@@ -1,14 +1,13 @@
-"""An unpacked container image: the variables that it gives a program, and its Python."""
+"""From `--root` to a request inside that unpacked container image."""
 
-import json
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from whycuda.collect.image_settings import DEFAULT_VARIABLES, variables_of, working_folder_of
 from whycuda.collect.interpreter import describe_python
 from whycuda.collect.layers import complete, is_layer, lent_parts, series_in
 from whycuda.collect.targets import FRAMEWORKS
@@ -18,17 +17,9 @@ from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Unchecked
 from whycuda.model.request import Request
 
-_DEFAULTS = {
-    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-    "HOME": "/root",
-}
-_APPTAINER_SCRIPTS = "/.singularity.d/env"
 _USUAL_ENVIRONMENTS = ("/opt/conda", "/opt/venv", "/*", "/*/*", "/home/*/*")
 _NO_ENVIRONMENTS = ("proc", "sys", "dev", "bin", "sbin", "lib", "lib64", "etc", "var", "tmp", "run")
 _PYTHON = re.compile(r"python(\d(\.\d+)?)?")
-_ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([A-Za-z_]\w*)=(.*)")
-_REFERENCE = re.compile(r"\$(\w+)|\$\{(\w+)(?:(:?[-+=])([^{}]*))?\}")
-_MAX_VALUE = 1 << 17  # the kernel's limit
 
 
 def inside_image(request: Request, root: str, settings: Sequence[str]) -> Request:
@@ -40,9 +31,9 @@ def inside_image(request: Request, root: str, settings: Sequence[str]) -> Reques
     if others := request.targets.keys() - {"python", "program"}:
         raise WhycudaError(f"--root takes --python or --program, not --{others.pop()}")
     view = RootedView(_file_system(root))
-    environ = {**_DEFAULTS, **_variables(view), **dict(map(_setting, settings))}
+    environ = variables_of(view) | dict(map(_setting, settings))
     inside = replace(request, root=view.root or "/", depth="static", environ=environ)
-    inside = replace(inside, working_folder=_process(view).get("cwd") or "/")
+    inside = replace(inside, working_folder=working_folder_of(view))
     if request.program is not None:
         return replace(inside, program=_find(view, request.program, environ))
     if request.python is not None:
@@ -59,7 +50,7 @@ def view_of(root: str, python: str | None) -> RootedView:
 
 def left_unchecked(view: RootedView, environ: Mapping[str, str]) -> Iterator[Unchecked]:
     yield from lent_parts(view)
-    if environ == _DEFAULTS:
+    if environ == DEFAULT_VARIABLES:
         why = "the folder does not record them; give each ENV line as --env NAME=VALUE"
         yield Unchecked("the image's variables", why)
 
@@ -80,61 +71,6 @@ def _setting(text: str) -> tuple[str, str]:
     if not (equals and name.isidentifier()):
         raise WhycudaError(f"--env takes NAME=VALUE, not {text!r}")
     return name, value
-
-
-def _process(view: RootedView) -> dict[str, str]:
-    """What an OCI bundle's configuration says: `cwd`, and the variables, each after a `$`."""
-    if os.path.basename(view.root) != "rootfs":
-        return {}
-    try:
-        process = json.loads(FileView().read_bytes(f"{view.root}/../config.json"))["process"]
-        pairs = (str(entry).partition("=") for entry in process.get("env") or ())
-        return {"cwd": str(process.get("cwd", "/")), **{f"${k}": v for k, _, v in pairs}}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return {}
-
-
-def _variables(view: RootedView) -> dict[str, str]:
-    variables = {key[1:]: value for key, value in _process(view).items() if key.startswith("$")}
-    scripts = [f"{_APPTAINER_SCRIPTS}/{n}" for n in view.names(_APPTAINER_SCRIPTS)]
-    scripts = [path for path in scripts if path.endswith(".sh")]
-    is_enroot = view.is_file("/etc/rc")
-    for path in scripts or ["/etc/environment"] * is_enroot:
-        for name, text in _assignments(view.read_text(path)):
-            # Apptainer lets the host's value win by `${NAME:-"…"}`, so defaults must not count.
-            known = {**_DEFAULTS, **variables} if f"${{{name}:-" not in text else variables
-            variables[name] = _value(text, known)
-    return variables
-
-
-def _assignments(script: str) -> Iterator[tuple[str, str]]:
-    """Those outside conditions and functions. The script is not run."""
-    depth = 0
-    for line in script.splitlines():
-        if (match := _ASSIGNMENT.fullmatch(line)) and not depth:
-            if "$(" not in match[2] and "`" not in match[2]:
-                yield match[1], match[2]
-        elif not line.lstrip().startswith("#"):
-            depth += len(re.findall(r"(?:^|;)\s*(?:if|case|for|while)\b|\(\)\s*\{", line))
-            depth -= len(re.findall(r"(?:^|;)\s*(?:(?:fi|esac|done)\b|\})", line))
-            depth = max(depth, 0)
-
-
-def _value(text: str, known: Mapping[str, str]) -> str:
-    def expand(match: re.Match[str]) -> str:
-        value, operator = known.get(match[1] or match[2], ""), match[3] or ""
-        if operator.endswith("+"):
-            return match[4] if value else ""
-        return value or match[4] or ""
-
-    try:
-        words = shlex.split(text[:_MAX_VALUE].rstrip("; "), comments=True)
-    except ValueError:
-        return text
-    value = words[0] if words else ""
-    for _ in range(0 if text.startswith("'") else 3):  # references can nest
-        value = _REFERENCE.sub(expand, value)[:_MAX_VALUE]
-    return value
 
 
 def _find(

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from whycuda.collect.references import expanded
 from whycuda.loaders.environ import home_folder
 from whycuda.loaders.view import FileView
 from whycuda.model.target import Target, Variable
@@ -51,13 +52,16 @@ def collect_variables(
     kept = {name: value for name, value in sorted(environ.items()) if is_kept(name)}
     places: dict[str, dict[str, str]] = {name: {} for name in kept}
     for name, value, place in _assignments(view, environ, target) if kept else ():
-        if name in _LISTS and name in kept:
-            given = {os.path.normpath(part) for part in re.split(r"[:;]", value) if part}
-            parts = (os.path.normpath(part) for part in re.split(r"[:;]", kept[name]) if part)
-            places[name].update({part: place for part in parts if part in given})
-        elif kept.get(name) == value:
+        if name in _LISTS:
+            given = _parts(value)
+            places[name] |= {part: place for part in _parts(kept[name]) if part in given}
+        elif kept[name] == value:
             places[name][value] = place
     return {name: Variable(value, places[name]) for name, value in kept.items()}
+
+
+def _parts(value: str) -> list[str]:
+    return [os.path.normpath(part) for part in re.split(r"[:;]", value) if part]
 
 
 def _start_up_files(view: FileView, home: str, target: Target) -> list[str]:
@@ -77,13 +81,11 @@ def _assignments(
     view: FileView, environ: Mapping[str, str], target: Target
 ) -> Iterator[tuple[str, str, str]]:
     home = home_folder(environ)
-    # A list's own earlier value is left out, so that only the line that adds a folder is named.
     known = {**environ, "HOME": home, **dict.fromkeys(_LISTS, "")}
     seen: set[str] = set()
 
-    def expand(text: str) -> str:
-        text = re.sub(r"\$\{\w+:?[+-](?:[^{}]|\{\w+\})*\}", ":", _QUOTED.sub(r"\1\2", text))
-        text = re.sub(r"\$\{?(\w+)\}?", lambda match: known.get(match[1], ""), text)
+    def expand(text: str, variables: Mapping[str, str] = known) -> str:
+        text = expanded(_QUOTED.sub(r"\1\2", text), variables)
         return re.sub(r"(^|:)~(?=/)", lambda match: match[1] + home, text)
 
     def read(path: str) -> Iterator[tuple[str, str, str]]:
@@ -93,10 +95,12 @@ def _assignments(
         for number, line in enumerate(view.read_text(path).splitlines(), 1):
             line = re.sub(r"(^|\s)#.*", "", line[:4096])
             for spaced, joined, text in _ASSIGNMENT.findall(line):
-                name, value = spaced or joined, expand(text)
-                if name not in _LISTS and name != "HOME":
-                    known[name] = value
-                yield name, value, f"{path}:{number}"
+                name = spaced or joined
+                if name in environ and is_kept(name):
+                    # Its own earlier value is left out, so that only the line that adds is named.
+                    yield name, expand(text, {**known, name: ""}), f"{path}:{number}"
+                if name not in (*_LISTS, "HOME"):
+                    known[name] = expand(text)
             for sourced in _SOURCED.findall(line):
                 yield from read(os.path.join(home, expand(sourced.rstrip(";"))))
 
