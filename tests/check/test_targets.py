@@ -1,5 +1,6 @@
 """Which interpreter or program is examined, and what is known of it."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -7,13 +8,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.environments import causes, cudnn, fatbin, nvjitlink
 from tests.libraries import build
 from whycuda import WhycudaError
+from whycuda.collect.asking import executable_behind
 from whycuda.collect.assemble import take_snapshot
 from whycuda.collect.targets import find_python
+from whycuda.model.target import Variable
 
 OTHER_PYTHONS = [
     *sorted(Path("~/.pyenv/versions").expanduser().glob("*/bin/python")),
@@ -87,6 +91,27 @@ def test_a_wrapper_script_is_asked_except_in_a_static_check(env):
         env.check(python=str(wrapper))
 
 
+def test_a_wrapper_may_print_and_leave_programs_running_and_they_are_ended(env):
+    noted = env.home / "left"
+    script = f"""#!/bin/sh
+        sleep 60 & echo $! > "{noted}"
+        printf before; "{env.python}" "$@"; printf after
+    """
+    (wrapper := env.write(env.home / "python", script)).chmod(0o755)
+    assert executable_behind(str(wrapper), env.variables) == str(env.python)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        left = psutil.Process(int(noted.read_text()))
+        psutil.wait_procs([left], timeout=0.2)
+        assert left.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_wrapper_that_fails_is_quoted(bare):
+    wrapper = bare.write(bare.home / "python", "#!/bin/sh\necho no such module >&2; exit 3")
+    wrapper.chmod(0o755)
+    with pytest.raises(WhycudaError, match="status 3: no such module"):
+        executable_behind(str(wrapper), bare.variables)
+
+
 def test_a_conda_package_owns_its_files(bare):
     (library,) = cudnn(bare.prefix / "lib", only="graph")
     record = json.dumps({"files": [f"lib/{library.name}"]}, indent=2)
@@ -138,6 +163,32 @@ def test_a_running_process_has_its_own_variables_and_libraries(env):
     assert causes(report) == ["library-shadowed", "gpu-hidden"]
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root may change its root")
+def test_a_process_in_a_container_is_not_judged_by_our_files(bare):
+    script = "import os; os.chroot('.'); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([bare.python, "-c", script], cwd=bare.home, **pipes) as child:
+        child.stdout.readline()
+        with pytest.raises(WhycudaError, match="is in a container"):
+            bare.check(python=None, pid=child.pid)
+        child.communicate(b"\n")
+
+
+@pytest.mark.parametrize(
+    ("lines", "named"),
+    [
+        (["LD_LIBRARY_PATH=${CUDA_HOME:-/opt/cuda}/lib${LD_LIBRARY_PATH:+:${LD_LIBRARY_PATH}}"], 1),
+        (["R=/opt", "LD_LIBRARY_PATH=${R}/cuda/lib", "LD_LIBRARY_PATH=/x:$LD_LIBRARY_PATH"], 2),
+        (["A=a", *["A=$A$A$A$A"] * 40, "export LD_LIBRARY_PATH='/opt/cuda/lib'"], 42),
+    ],
+)
+def test_the_line_that_adds_a_folder_is_named(bare, lines, named):
+    script = bare.write(bare.home / ".bashrc", "\n".join(lines))
+    bare.variables["LD_LIBRARY_PATH"] = "/opt/cuda/lib"
+    variable = take_snapshot(bare.request()).variables["LD_LIBRARY_PATH"]
+    assert variable == Variable("/opt/cuda/lib", {"/opt/cuda/lib": f"{script}:{named}"})
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_a_program_with_the_runtime_linked_in_needs_its_driver(bare):
     (bare.root / "k.cu").write_text("__global__ void k() {} int main() { k<<<1, 1>>>(); }")
@@ -166,6 +217,19 @@ def test_the_environment_that_was_activated_last(bare, torch_template):
     assert find_python(None, variables, "/") == str(bare.python)
 
 
+def test_an_active_environment_that_was_moved_is_not_passed_over_in_silence(bare, monkeypatch):
+    monkeypatch.setattr("whycuda.collect.targets._has_framework", lambda: False)
+    bare.variables = {"VIRTUAL_ENV": str(bare.root / "old"), "PATH": str(bare.python.parent)}
+    assert bare.check(python=None).unchecked[0].what.endswith(str(bare.root / "old"))
+
+
+def test_an_environment_whose_python_was_removed(bare):
+    bare.python.unlink()
+    bare.python.symlink_to(bare.root / "gone")
+    with pytest.raises(WhycudaError, match=r"no longer exists.*make the environment anew"):
+        bare.check()
+
+
 def test_a_colon_in_a_folders_name_does_no_harm(torch_template, tmp_path):
     assert torch_template.clone(tmp_path / "12:30").check(depth="default").findings == ()
 
@@ -179,17 +243,27 @@ def test_a_manifest_without_its_start_up_file_pins_nothing(env):
     assert causes(env.check()) == ["library-shadowed"]
 
 
-@pytest.mark.parametrize("closed", [".", "torch", "torch/version.py", "nvidia/cudnn/lib"])
-def test_files_that_this_user_may_not_read(env, closed):
+def check_while_closed(folder, python):
     # Root reads everything, unless it gives up the capabilities for that.
     as_user = (
         ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
     )
     if as_user and not shutil.which("setpriv"):
         pytest.skip("needs setpriv when run as root")
-    (env.site / closed).chmod(0)
-    command = [sys.executable, "-m", "whycuda", "--python", env.python, "--gpu", "8.0", "--json"]
-    run = subprocess.run([*as_user, *command], capture_output=True)
-    (env.site / closed).chmod(0o700)
-    (finding,) = json.loads(run.stdout)["findings"]
+    folder.chmod(0)
+    command = [sys.executable, "-m", "whycuda", "--python", python, "--gpu", "8.0", "--json"]
+    run = subprocess.run([*as_user, *command], capture_output=True, text=True)
+    folder.chmod(0o700)
+    return run
+
+
+@pytest.mark.parametrize("closed", [".", "torch", "torch/version.py", "nvidia/cudnn/lib"])
+def test_files_that_this_user_may_not_read(env, closed):
+    (finding,) = json.loads(check_while_closed(env.site / closed, env.python).stdout)["findings"]
     assert "may not read" in finding["summary"]
+
+
+@pytest.mark.parametrize("closed", [".", ".."])
+def test_another_users_environment_is_not_called_absent(bare, closed):
+    run = check_while_closed((bare.prefix / closed).resolve(), bare.prefix)
+    assert (run.returncode, "cannot be read by this user" in run.stderr) == (2, True)

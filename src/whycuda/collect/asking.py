@@ -1,11 +1,22 @@
 """What only running an interpreter can tell."""
 
+import json
 import os
-import subprocess
+import re
 from collections.abc import Mapping
 
 from whycuda.collect.text import decoded
 from whycuda.model.base import WhycudaError
+from whycuda.probes.processes import Unavailable, run_briefly
+
+_SECONDS = 20
+# Start-up files may print, so the answer is marked. It gives each byte as a number, which no
+# console recodes. A batch file in Python's place would spoil `%`, `"` and a second line.
+_SCRIPT = (
+    "import os, sys; encode = getattr(os, 'fsencode', str); "
+    "print('@whycuda ' + str([list(bytearray(encode(text))) for text in {texts}]))"
+)
+_ANSWER = re.compile(r"@whycuda (\[[\d, \[\]]*\])$", re.M)
 
 
 def executable_behind(wrapper: str, environ: Mapping[str, str]) -> str:
@@ -22,22 +33,17 @@ def real_import_path(python: str, environ: Mapping[str, str]) -> tuple[str, ...]
 
 
 def _ask(python: str, texts: str, environ: Mapping[str, str]) -> list[str]:
-    """Start-up files may print, so the answer follows a NUL."""
-    script = (
-        "import os, sys; sys.stdout.flush(); encode = getattr(os, 'fsencode', str); "
-        "getattr(sys.stdout, 'buffer', sys.stdout)"
-        f".write(b''.join(b'\\0' + encode(text) for text in {texts}))"
-    )
+    command = [python, "-B", "-c", _SCRIPT.format(texts=texts)]
     try:
-        run = subprocess.run(
-            [python, "-B", "-c", script],
-            env=environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=20,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise WhycudaError(f"{python} does not start a Python: {error}") from None
-    if run.returncode:
-        raise WhycudaError(f"{python} does not start: it ends with status {run.returncode}")
-    return [decoded(text) for text in run.stdout.split(b"\0")[1:]]
+        status, output, _ = run_briefly(command, environ, seconds=_SECONDS)
+    except Unavailable as reason:
+        raise WhycudaError(str(reason)) from None
+    if answer := _ANSWER.search(output):
+        return [decoded(bytes(text)) for text in json.loads(answer[1])]
+    if status is None:
+        raise WhycudaError(f"{python} does not start: it gave no answer in {_SECONDS} s")
+    if status:
+        last_words = [line[:200] for line in output.strip().splitlines()[-1:]]
+        why = ": ".join([f"it ends with status {status}", *last_words])
+        raise WhycudaError(f"{python} does not start: {why}")
+    return []

@@ -9,7 +9,7 @@ from whycuda.collect.text import read_lines
 from whycuda.loaders.environ import home_folder, which
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
-from whycuda.model.target import Installer, Target
+from whycuda.model.target import Flavour, Installer, Target
 from whycuda.model.versions import dotted, numbers, release
 
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock")
@@ -45,15 +45,7 @@ def describe_python(
         python_version=full_version(view, f"{base}/include/python{series}", series, settings),
         prefix=prefix,
         base_prefix=base,
-        flavour=(
-            "venv"
-            if settings
-            else "conda"
-            if is_conda
-            else "pyenv"
-            if "pyenv/" in base
-            else "system"
-        ),
+        flavour="venv" if settings else _flavour(base, is_conda),
         import_path=tuple(filter(view.is_folder, dict.fromkeys(map(os.path.normpath, path)))),
         site_packages=site_packages,
         installer=installer(view, settings, [*own, *shared], environ),
@@ -63,6 +55,10 @@ def describe_python(
         writable=os.access(view.on_disk(site_packages or prefix), os.W_OK),
         lock_file=lock_file(view, prefix),
     )
+
+
+def _flavour(base: str, is_conda: bool) -> Flavour:
+    return "conda" if is_conda else "pyenv" if "pyenv/" in base else "system"
 
 
 def editable_modules(view: FileView, import_path: tuple[str, ...]) -> dict[str, str]:
@@ -157,11 +153,9 @@ def installer(
 ) -> Installer:
     has_pip = any(view.has_entry(f"{folder}/pip") for folder in folders)
     has_uv = which(view, "uv", environ) is not None
-    return (
-        "uv"
-        if ("uv" in settings and (has_uv or not has_pip)) or (has_uv and not has_pip)
-        else "pip"
-    )
+    made_by_uv = "uv" in settings
+    prefers_uv = made_by_uv and has_uv if has_pip else made_by_uv or has_uv
+    return "uv" if prefers_uv else "pip"
 
 
 def conda_tool(view: FileView, prefix: str, environ: Mapping[str, str]) -> Installer:

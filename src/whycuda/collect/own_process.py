@@ -20,6 +20,7 @@ def own_variables(at_start: Mapping[str, str], unchecked: list[Unchecked]) -> di
     return environ
 
 
-def own_import_path() -> tuple[str, ...]:
-    folders = (os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+def own_import_path(working_folder: str) -> tuple[str, ...]:
+    entries = (entry for entry in sys.path if isinstance(entry, str))
+    folders = (os.path.normpath(os.path.join(working_folder, entry)) for entry in entries)
     return tuple(filter(os.path.isdir, dict.fromkeys(folders)))

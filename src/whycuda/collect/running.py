@@ -29,6 +29,7 @@ def read_process(pid: int) -> Running:
     try:
         program = os.readlink(f"{root}/exe").removesuffix(_DELETED)
         working_folder = os.readlink(f"{root}/cwd")
+        sees_our_files = os.path.samefile(f"{root}/root", "/")
         pairs = (entry.partition("=") for entry in _read(f"{root}/environ").split("\0"))
         started_as = _read(f"{root}/cmdline").partition("\0")[0]
         libraries = dict.fromkeys(
@@ -40,6 +41,8 @@ def read_process(pid: int) -> Running:
         ) from None
     except OSError:
         raise WhycudaError(f"there is no running program with process id {pid}") from None
+    if not sees_our_files:  # its paths would name other files here
+        raise WhycudaError(f"process {pid} is in a container: run whycuda inside that container")
     environ = {name: value for name, equals, value in pairs if equals}
     mapped = tuple(path for path in libraries if not path.endswith(_DELETED))
     is_python = os.path.basename(program).startswith("python")

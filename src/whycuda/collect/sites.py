@@ -5,18 +5,16 @@ import os
 import sys
 from collections.abc import Mapping
 
-import msgspec
 from msgspec.structs import replace
 
 from whycuda.binaries.elf import Elf
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.reading import Binary
-from whycuda.collect.asking import executable_behind, real_import_path
 from whycuda.collect.interpreter import describe_python, editable_modules, script_that_changes_path
 from whycuda.collect.own_process import own_import_path, own_variables
 from whycuda.collect.packages import find_packages
 from whycuda.collect.running import read_process
-from whycuda.collect.targets import find_program, find_python
+from whycuda.collect.targets import find_program, find_python, stale_activations
 from whycuda.loaders.glibc import GlibcProcess
 from whycuda.loaders.platform import Platform
 from whycuda.loaders.process import Process
@@ -24,7 +22,7 @@ from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Unchecked
 from whycuda.model.libraries import Load
-from whycuda.model.pins import MANIFEST_NAME, PinManifest
+from whycuda.model.pins import MANIFEST_NAME, PinManifest, decode_manifest
 from whycuda.model.request import Request
 from whycuda.model.target import Target
 from whycuda.systems.site import Site
@@ -32,6 +30,7 @@ from whycuda.systems.site import Site
 _ON_WINDOWS = os.name == "nt"
 _PROBLEMS = {
     "unreadable": "cannot be read by this user",
+    "dangling-link": "no longer exists",
     "directory": "is a folder",
     "empty": "is an empty file",
     "truncated": "is cut short",
@@ -110,8 +109,13 @@ def _find_python(
         path = targets.find_python(view, request.python, environ, folder, unchecked)
     else:
         path = find_python(request.python, environ, folder)
-    asks = request.depth != "static" and _is_script(view, path)
-    return executable_behind(path, environ) if asks else path
+    if request.python is None:
+        unchecked += stale_activations(view, environ)
+    if request.depth == "static" or not _is_script(view, path):
+        return path
+    from whycuda.collect.asking import executable_behind
+
+    return executable_behind(path, environ)
 
 
 def _python_site(
@@ -166,7 +170,7 @@ def _siteconf(view: FileView, given: str | None, folder: str) -> str | None:
 def _current_folder() -> str:
     try:
         return os.getcwd()
-    except FileNotFoundError:  # the shell's folder has been removed
+    except OSError:  # the shell's folder has been removed, here or on its server
         return "/"
 
 
@@ -178,15 +182,17 @@ def _with_real_import_path(
     unchecked: list[Unchecked],
 ) -> Target:
     if request.pid == os.getpid():
-        return replace(target, import_path=own_import_path())
+        return replace(target, import_path=own_import_path(target.working_folder))
     script = script_that_changes_path(view, target.import_path)
-    if script and request.depth != "static":
-        return replace(target, import_path=real_import_path(target.executable, environ))
-    if script:
-        unchecked.append(
-            Unchecked(script, "it may add to the import path; --static does not run it")
-        )
-    return target
+    if not script:
+        return target
+    if request.depth == "static":
+        why = "it may add to the import path; --static does not run it"
+        unchecked.append(Unchecked(script, why))
+        return target
+    from whycuda.collect.asking import real_import_path
+
+    return replace(target, import_path=real_import_path(target.executable, environ))
 
 
 def _is_script(view: FileView, path: str) -> bool:
@@ -238,7 +244,7 @@ def _pin_manifest(view: FileView, target: Target, unchecked: list[Unchecked]) ->
     if not (target.reads_pth_files and all(map(view.has_entry, carriers))):
         return PinManifest()  # nothing carries it out
     try:
-        return msgspec.json.decode(view.read_bytes(path) or b"{}", type=PinManifest)
-    except msgspec.DecodeError as error:
+        return decode_manifest(view.read_bytes(path) or b"{}", target.site_packages or "")
+    except ValueError as error:
         unchecked.append(Unchecked(path, f"the list of pins is damaged: {error}"))
         return PinManifest()

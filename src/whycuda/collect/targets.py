@@ -5,11 +5,15 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
+from whycuda.collect.text import read_lines
 from whycuda.loaders.environ import listed_folders, program_names
+from whycuda.loaders.view import FileView
 from whycuda.model.base import NoPython, WhycudaError
+from whycuda.model.findings import Unchecked
 from whycuda.model.versions import numbers
 
 _NAMES = ("python", "python3")
+_ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 FRAMEWORKS = (
     "torch",
     "tensorflow",
@@ -29,11 +33,25 @@ def find_program(given: str, environ: Mapping[str, str], working_folder: str) ->
     path = next(filter(os.path.lexists, (path, *program_names(path, environ))), path)
     if not os.path.lexists(path) and not os.path.dirname(given):
         path = shutil.which(given, path=environ.get("PATH")) or path
-    if not os.path.lexists(path):
-        raise WhycudaError(f"{given} does not exist")
-    if not os.path.exists(path):
-        raise WhycudaError(f"{path} is a link to {os.path.realpath(path)}, which no longer exists")
+    _insist_on_file(path, given)
     return path
+
+
+def _insist_on_file(path: str, given: str) -> None:
+    try:
+        os.stat(path)
+    except PermissionError:
+        raise WhycudaError(f"{os.path.realpath(path)} cannot be read by this user") from None
+    except (OSError, ValueError):
+        if not os.path.lexists(path):
+            raise WhycudaError(f"{given} does not exist") from None
+        problem = f"{path} is a link to {os.path.realpath(path)}, which no longer exists"
+        if os.path.exists(os.path.join(os.path.dirname(os.path.dirname(path)), "pyvenv.cfg")):
+            problem += (
+                ": the environment was made from that Python, so install that version again, "
+                "or make the environment anew"
+            )
+        raise WhycudaError(problem) from None
 
 
 def find_python(given: str | None, environ: Mapping[str, str], working_folder: str) -> str:
@@ -45,6 +63,8 @@ def find_python(given: str | None, environ: Mapping[str, str], working_folder: s
     if os.path.isdir(path):
         inside = _interpreter_in(path)
         if not inside:
+            if FileView().listing(path) is None:
+                raise WhycudaError(f"{path} cannot be read by this user")
             raise WhycudaError(f"{given} is a folder with no Python in it: no bin/python")
         path = find_program(inside, environ, working_folder)
     return _behind_pyenv_shim(path, environ, working_folder) or path
@@ -58,7 +78,7 @@ def _interpreter_in(folder: str) -> str | None:
 def _users_pythons(environ: Mapping[str, str], working_folder: str) -> Iterator[str]:
     yield from near_at_hand(environ, working_folder, _interpreter_in)
     for name in _NAMES:
-        for folder in environ.get("PATH", os.defpath).split(os.pathsep):
+        for folder in listed_folders(environ.get("PATH", os.defpath)):
             found = shutil.which(name, path=folder or ".")
             if found and is_users(os.path.dirname(os.path.dirname(found))):
                 yield found
@@ -75,7 +95,7 @@ def near_at_hand(
         return next((place for place, each in enumerate(folders) if each in own), len(folders))
 
     # Where one was activated over the other, the later one is first on PATH.
-    active = filter(None, map(environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    active = filter(None, map(environ.get, _ACTIVE))
     for prefix in sorted(active, key=place_on_path):
         if is_users(prefix) and interpreter_in(prefix):
             yield prefix
@@ -83,6 +103,14 @@ def near_at_hand(
         yield sys.executable
     if interpreter_in(project := os.path.join(working_folder, ".venv")):
         yield project
+
+
+def stale_activations(view: FileView, environ: Mapping[str, str]) -> Iterator[Unchecked]:
+    """The `activate` script of an environment that was moved still names its old place."""
+    for name in _ACTIVE:
+        if (prefix := environ.get(name)) and not view.is_folder(prefix):
+            why = f"{name} names it, but it is not there; if it was moved, name it with --python"
+            yield Unchecked(f"the active environment, {prefix}", why)
 
 
 def is_users(prefix: str) -> bool:
@@ -121,15 +149,12 @@ def pyenv_choices(root: str, environ: Mapping[str, str], working_folder: str) ->
     folder, versions = working_folder, os.path.join(root, "versions")
     while not chosen and folder != os.path.dirname(folder):
         chosen, folder = _words(f"{folder}/.python-version"), os.path.dirname(folder)
-    installed = sorted(os.listdir(versions), key=numbers, reverse=True)
+    installed = sorted(FileView().names(versions), key=numbers, reverse=True)
     for wanted in chosen or _words(f"{root}/version"):
         fitting = (found for found in installed if f"{found}.".startswith(f"{wanted}."))
         yield from (os.path.join(versions, version) for version in fitting)
 
 
 def _words(path: str) -> list[str]:
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return [word for line in file for word in line.partition("#")[0].split()]
-    except OSError:
-        return []
+    lines = read_lines(FileView(), path)
+    return [word for line in lines for word in line.partition("#")[0].split()]
