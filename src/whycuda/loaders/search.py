@@ -65,9 +65,9 @@ class Search:
     def resolve(self, name: str, requester: Requester, chain: tuple[str, ...]) -> Resolution:
         candidates = self._candidates(name, requester)
         found = choose_file(name, chain, candidates, _PASSED_OVER, self.view.elf)
-        return (
-            found if found.path or "/" in name else replace(found, searched=self._places(requester))
-        )
+        if found.path or "/" in name:
+            return found
+        return replace(found, searched=self._places(requester))
 
     def _defaults(self, requester: Requester) -> tuple[Route, ...]:
         folders = () if requester.no_default_folders else self.platform.default_folders

@@ -11,6 +11,7 @@ from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.pe import Pe, read_pe
 
 MAX_TEXT = 64 << 20
+MAX_SETTINGS = 256 << 10
 _ON_WINDOWS = os.name == "nt"
 
 Read = TypeVar("Read", Elf, Pe)
@@ -22,6 +23,8 @@ class FileView:
     def __init__(self) -> None:
         self.denied: set[str] = set()
         """The files and folders that were asked for, and that this user may not read."""
+        self.oversized: set[str] = set()
+        """The files of settings that were too large to read."""
         self._listings: dict[str, frozenset[str] | None] = {}
         self._real_folders: dict[str, str] = {}
         self._spellings: dict[str, dict[str, str]] = {}
@@ -115,6 +118,14 @@ class FileView:
         except OSError as error:
             self.denied |= {path} if isinstance(error, PermissionError) else set()
             return b""
+
+    def read_settings(self, path: str) -> bytes:
+        """For a file that people edit. One that is far too large for that reads as empty."""
+        data = self.read_bytes(path)
+        if len(data) > MAX_SETTINGS:
+            self.oversized.add(path)
+            return b""
+        return data
 
     def read_text(self, path: str) -> str:
         return self.read_bytes(path).decode("utf-8-sig", "surrogateescape")

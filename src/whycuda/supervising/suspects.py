@@ -24,8 +24,9 @@ from whycuda.model.toolchain import NVCC
 from whycuda.supervising.members import Member
 from whycuda.supervising.outcome import Outcome
 from whycuda.supervising.scripts import mentioned_paths, variables_given
+from whycuda.systems import frameworks
 
-FRAMEWORKS = {"torch", "tensorflow", "jax", "cupy", "onnxruntime", "ctranslate2", "llama_cpp"}
+FRAMEWORKS = {"torch", *frameworks.NAMES}
 
 _BUILD_TOOLS = {"nvcc", "cmake", "make", "gmake", "nmake", "ninja", "msbuild"}
 _PACKAGE_FOLDER = re.compile(r"[\\/](?:site|dist)-packages[\\/]+(\w+)[\\/]")

@@ -1,25 +1,21 @@
 """Finds every system in an environment."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 
 from whycuda.model.findings import Unchecked
 from whycuda.model.guard import guarded
 from whycuda.model.systems import System
 from whycuda.systems import (
-    ctranslate2,
-    cupy,
+    frameworks,
     gutted,
-    jax,
-    llama_cpp,
     numba,
-    onnxruntime,
     program,
     pycuda,
     pytorch,
-    tensorflow,
     theano,
     torch_companions,
-    triton,
     unknown,
 )
 from whycuda.systems.folders import with_build_folders
@@ -43,13 +39,7 @@ def find_systems(site: Site, unchecked: list[Unchecked]) -> Iterator[System]:
         "the packages' files": gutted.examine,
         "PyTorch": pytorch.examine,
         "PyTorch's extensions": torch_companions.examine,
-        "TensorFlow": tensorflow.examine,
-        "JAX": jax.examine,
-        "CuPy": cupy.examine,
-        "ONNX Runtime": onnxruntime.examine,
-        "CTranslate2": ctranslate2.examine,
-        "llama-cpp-python": llama_cpp.examine,
-        "Triton": triton.examine,
+        **dict(_installed_frameworks(site)),
         "Theano": theano.examine,
         "PyCUDA": pycuda.examine,
         "Numba": lambda site: numba.examine(site, alone=not systems),
@@ -62,3 +52,10 @@ def find_systems(site: Site, unchecked: list[Unchecked]) -> Iterator[System]:
             found = [with_build_folders(site, system) for system in new]
         systems += found
         yield from found
+
+
+def _installed_frameworks(site: Site) -> Iterator[tuple[str, Examiner]]:
+    for name in frameworks.NAMES:
+        if folder := site.folder_of(name):
+            module = import_module(f"{frameworks.__name__}.{name}")
+            yield module.TITLE, partial(module.examine, folder=folder)

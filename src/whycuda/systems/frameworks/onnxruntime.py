@@ -14,6 +14,8 @@ from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned
 
+TITLE = "ONNX Runtime"
+
 _PACKAGES = (
     "onnxruntime-gpu",
     "onnxruntime",
@@ -24,10 +26,7 @@ _PACKAGES = (
 _PROVIDER = "onnxruntime_providers_cuda"
 
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("onnxruntime")
-    if not folder:
-        return []
+def examine(site: Site, folder: str) -> list[System]:
     capi, provider = os.path.join(folder, "capi"), site.library(_PROVIDER)
     packages = site.providers(folder, *_PACKAGES)
     record = site.view.read_text(f"{capi}/build_and_package_info.py")
@@ -42,7 +41,7 @@ def examine(site: Site) -> list[System]:
     hidden = site.folders_of("onnxruntime")[1:]
     system = System(
         id="onnxruntime",
-        title="ONNX Runtime",
+        title=TITLE,
         version=version,
         package=winner,
         folder=folder,

@@ -11,14 +11,13 @@ from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned
 
+TITLE = "llama-cpp-python"
+
 _OTHER_BACKENDS = {"vulkan": "Vulkan", "hip": "ROCm", "sycl": "SYCL"}
 _ADDS_CUDA_PATH = 'add_dll_directory(os.path.join(os.environ["CUDA_PATH"]'
 
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("llama_cpp")
-    if not folder:
-        return []
+def examine(site: Site, folder: str) -> list[System]:
     libraries = site.environ.get("LLAMA_CPP_LIB_PATH") or os.path.join(folder, "lib")
     names = dict.fromkeys((site.library("llama"), site.library("libllama")))
     entries = [path for place in (libraries, folder) for n in names for path in site.glob(place, n)]
@@ -37,7 +36,7 @@ def examine(site: Site) -> list[System]:
     others = (t for name, t in _OTHER_BACKENDS.items() if site.glob(libraries, f"*ggml-{name}*"))
     system = System(
         id="llama-cpp",
-        title="llama-cpp-python",
+        title=TITLE,
         version=assigned(site.view.read_text(f"{folder}/__init__.py"), "__version__"),
         package="llama-cpp-python",
         folder=folder,

@@ -10,13 +10,14 @@ from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.tools import ptxas_at, python_header_folders, python_library_folders
 
+TITLE = "Triton"
+
 _SYSTEMS_GCC = "/usr/bin/gcc"
 
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("triton")
+def examine(site: Site, folder: str) -> list[System]:
     extension = f"libtriton*.{site.extension}"
-    if not folder or not site.glob(folder, f"_C/{extension}"):
+    if not site.glob(folder, f"_C/{extension}"):
         return []
     package = site.package("triton", "pytorch-triton", "triton-nightly", "triton-windows")
     session = Session(site)
@@ -25,7 +26,7 @@ def examine(site: Site) -> list[System]:
     with_torch = site.folder_of("torch") is not None
     system = System(
         id="triton",
-        title="Triton",
+        title=TITLE,
         role="helper" if with_torch else "framework",
         framework="pytorch" if with_torch else None,
         version=package.version if package else None,

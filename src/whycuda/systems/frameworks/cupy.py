@@ -19,6 +19,8 @@ from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned
 
+TITLE = "CuPy"
+
 # Each library with what is lost without it. Without the first two, nothing works.
 _LIBRARIES = {
     "nvrtc": "",
@@ -30,10 +32,7 @@ _LIBRARIES = {
 }
 
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("cupy")
-    if not folder:
-        return []
+def examine(site: Site, folder: str) -> list[System]:
     packages = site.providers(folder, "cupy-cuda*", "cupy", "cupy-rocm*")
     version = assigned(site.view.read_text(f"{folder}/_version.py"), "__version__")
     cuda = _cuda(site, folder, packages)
@@ -42,7 +41,7 @@ def examine(site: Site) -> list[System]:
     session = alone_or_after_torch(site, lambda session: _play(session, folder, cuda))
     system = System(
         id="cupy",
-        title="CuPy",
+        title=TITLE,
         version=version,
         package=package.name if package else None,
         folder=folder,

@@ -13,6 +13,8 @@ from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned, declared_minimums, defined
 from whycuda.systems.tools import xla_tools
 
+TITLE = "TensorFlow"
+
 _PACKAGES = (
     "tensorflow",
     "tensorflow-[gc]pu",
@@ -24,10 +26,8 @@ _CONFIG_ON_WINDOWS = "include/external/local_config_cuda/cuda/cuda/cuda_config.h
 _REQUIRED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse", "cudnn")
 
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("tensorflow_core") or site.folder_of("tensorflow")
-    if not folder:
-        return []
+def examine(site: Site, folder: str) -> list[System]:
+    folder = site.folder_of("tensorflow_core") or folder
     packages = site.providers(folder, *_PACKAGES)
     # On Windows, `tensorflow` is often a shell that only asks for `tensorflow-intel`.
     packages = [package for package in packages if site.listed_libraries[package]] or packages
@@ -58,7 +58,7 @@ def examine(site: Site) -> list[System]:
         _use(session, folder, config, cuda, cudnn)
     system = System(
         id="tensorflow",
-        title="TensorFlow",
+        title=TITLE,
         version=version,
         package=package.name if package else None,
         folder=folder,

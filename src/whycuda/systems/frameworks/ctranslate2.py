@@ -13,11 +13,10 @@ from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned
 
+TITLE = "CTranslate2"
 
-def examine(site: Site) -> list[System]:
-    folder = site.folder_of("ctranslate2")
-    if not folder:
-        return []
+
+def examine(site: Site, folder: str) -> list[System]:
     version = assigned(site.view.read_text(f"{folder}/version.py"), "__version__")
     cuda = "12" if numbers(version) >= (4,) else "11"
     # It imports torch if it can, and so finds what torch has loaded.
@@ -45,7 +44,7 @@ def examine(site: Site) -> list[System]:
             open_cudnn_parts(session, "convolutions", front=front)
     system = System(
         id="ctranslate2",
-        title="CTranslate2",
+        title=TITLE,
         version=version,
         package="ctranslate2",
         folder=folder,

@@ -14,15 +14,15 @@ from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned, declared_minimums
 from whycuda.systems.tools import xla_tools
 
+TITLE = "JAX"
+
 _PRELOAD = re.compile(r"""_load\(\s*f?["'](\w+)["'],\s*\[([^\]]*)\]""")
 # The plugin opens these in this order, and starts without none but cuSOLVER.
 _CHECKED = ("cudart", "cudnn", "cufft", "cusolver", "cupti", "cublas", "cusparse")
 
 
-def examine(site: Site) -> list[System]:
-    folder, jaxlib = site.folder_of("jax"), site.package("jaxlib")
-    if not folder:
-        return []
+def examine(site: Site, folder: str) -> list[System]:
+    jaxlib = site.package("jaxlib")
     record = site.view.read_text(f"{folder}/version.py")
     version = assigned(record, "_release_version") or assigned(record, "_?_version_?_?")
     plugins = site.on_import_path("jax_plugins/xla_cuda*/__init__.py")
@@ -42,7 +42,7 @@ def examine(site: Site) -> list[System]:
     built_in = bool(core and site.glob(core, f"cuda/*.{site.extension}"))
     system = System(
         id="jax",
-        title="JAX",
+        title=TITLE,
         version=version,
         package=package.name if package else "jax",
         folder=folder,
