@@ -22,6 +22,11 @@ _MODULES = {
 }
 
 
+def __dir__() -> list[str]:
+    """What a notebook offers for completion."""
+    return __all__
+
+
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

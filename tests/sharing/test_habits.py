@@ -12,6 +12,7 @@ import sys
 import click
 import jsonschema
 import pytest
+from click.testing import CliRunner
 
 import whycuda as api
 from tests.environments import nvjitlink
@@ -72,6 +73,17 @@ def test_an_ignored_cause_passes_and_is_not_called_healthy(shadowed):
     assert (mistyped.returncode, "did you mean library-shadowed?" in mistyped.stderr) == (2, True)
 
 
+def test_run_takes_the_options_of_a_report(shadowed):
+    def explained(*options):
+        done = whycuda(shadowed, "run", *options, "--", shadowed.python, "-c", "import torch")
+        assert done.returncode == 1
+        return done.stderr
+
+    assert 'class="edge error"' in explained("--html")
+    assert "lacks     __nvJitLinkComplete_12_4" in explained("-v")
+    assert "error: library-shadowed" not in explained("--ignore", "library-shadowed")
+
+
 def test_a_warning_fails_only_on_request(env):
     (env.wheel_folder("cudnn") / "libcudnn_engines_precompiled.so.9").unlink()
     assert (check(env).returncode, check(env, "--fail-on", "warning").returncode) == (0, 1)
@@ -105,12 +117,84 @@ def test_bash_completes(env, typed, offered):
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == [offered]
 
 
-def test_a_closed_pipe_ends_it_quietly():
+@pytest.mark.parametrize("word", ["causes", "--help"])
+def test_a_closed_pipe_ends_it_quietly(word):
     reading, writing = os.pipe()
     os.close(reading)
-    done = subprocess.run([*WHYCUDA, "causes"], stdout=writing, stderr=subprocess.PIPE)
+    done = subprocess.run([*WHYCUDA, word], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_full_disk_is_named():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*WHYCUDA, "causes"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "whycuda: cannot write the output: No space left on device\n"
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_coloured"),
+    [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)],
+)
+def test_a_terminal_gets_colours_unless_it_declines(variables, is_coloured):
+    screen, terminal = os.openpty()
+    subprocess.run([*WHYCUDA, "causes", "gpu-absent"], stdout=terminal, env=variables, check=True)
+    assert (b"\x1b[" in os.read(screen, 4096)) == is_coloured
+    os.close(screen)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        ("chek", "did you mean check?"),
+        ("train.py --lr 3", "`whycuda run -- python train.py --lr 3`"),
+        ("sh -c true", "`whycuda run -- sh -c true`"),
+        ("'my env'", "`whycuda --python 'my env'`"),
+        ("slurm.out", "`whycuda explain slurm.out`"),
+        ("laptop.json", "`whycuda --from laptop.json`"),
+        ("libkernels.so.1", "`whycuda --program libkernels.so.1`"),
+        ("torch", "--for NAME"),
+        ("--gpu 8.0 fix", "the command comes before its options"),
+        ("check slurm.out", "`whycuda explain slurm.out`"),
+        ("--from laptop.json --python .", "give only one"),
+        ("--driver 12.4", "a version of CUDA"),
+    ],
+)
+def test_a_slip_gets_the_line_that_was_meant(tmp_path, monkeypatch, typed, hint):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("my env")
+    for name in ("slurm.out", "laptop.json", "libkernels.so.1"):
+        (tmp_path / name).touch()
+    done = CliRunner().invoke(main, typed)
+    assert done.exit_code == 2 and hint in done.output
+
+
+def test_help_is_a_word_too():
+    assert CliRunner().invoke(main, "help fix").output == CliRunner().invoke(main, "fix --help").output
+
+
+def test_a_script_without_its_interpreter_is_told_so(env):
+    (env.home / "train.py").touch()
+    done = whycuda(env, "run", "train.py")
+    assert done.returncode == 127 and "`whycuda run -- python train.py`" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: api.check(pid="self"),
+        lambda: api.check(python=3.11),
+        lambda: api.snapshot(program="a\0b"),
+        lambda: api.check(gpu=8),
+        lambda: api.explain(None),
+        lambda: api.explain("CUDA error", snapshot="saved.json"),
+    ],
+)
+def test_a_wrong_call_of_the_api_raises_its_one_error(call):
+    with pytest.raises(api.WhycudaError):
+        call()
 
 
 def test_ctrl_c_ends_it_quietly(tmp_path):
@@ -123,10 +207,17 @@ def test_ctrl_c_ends_it_quietly(tmp_path):
         assert (child.wait(60), child.stderr.read().strip()) == (130, b"")
 
 
-def test_a_narrow_terminal_wraps_prose_and_not_commands(shadowed):
-    lines = check(shadowed, COLUMNS="44").stdout.splitlines()
-    assert [line for line in lines if len(line) > 44 and "/" not in line] == []
-    assert any(line.endswith("--gpu 8.0 --driver 550.54") for line in lines)
+@pytest.mark.parametrize("width", [40, 60])
+def test_a_narrow_terminal_wraps_prose_and_not_commands(shadowed, monkeypatch, width):
+    for name, value in {**shadowed.variables, "COLUMNS": str(width)}.items():
+        monkeypatch.setenv(name, value)
+    target = ("--python", str(shadowed.prefix))
+    calls = [("check", *target, *SUPPOSE), ("fix", "--dry-run", *target, *SUPPOSE)]
+    calls += [("which", "nvjitlink", *target), ("causes",)]
+    lines = [line for call in calls for line in CliRunner().invoke(main, call).output.splitlines()]
+    assert [line for line in lines if len(line) > width and "/" not in line] == []
+    assert [line for line in lines if len(line) > width and " · " in line] == []
+    assert any("whycuda fix" in line and line.endswith(" ".join(SUPPOSE)) for line in lines)
 
 
 def test_a_check_that_crashes_is_listed_and_the_others_still_report(shadowed, monkeypatch):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import asdict, replace
 
@@ -83,7 +83,8 @@ def check(
     named = (systems,) if isinstance(systems, str) else tuple(systems)
     request = _request(depth, pid, python=python, program=program, julia=julia, matlab=matlab)
     request = replace(request, named=named, only_named=True)
-    taken, report = check_and_remember(request, WhatIf.parse(gpu, driver))
+    what_if = WhatIf.parse(*(None if given is None else str(given) for given in (gpu, driver)))
+    taken, report = check_and_remember(request, what_if)
     return ShownReport.of(with_trees(report, taken))
 
 
@@ -117,8 +118,20 @@ class ShownSnapshot(Snapshot, frozen=True, kw_only=True):
 
 
 def _request(depth: Depth, pid: int | None, **places: Place | None) -> Request:
-    if depth not in ("static", "default", "deep"):
+    if depth not in get_args(Depth):
         raise WhycudaError(f"depth is 'static', 'default' or 'deep', not {depth!r}")
-    given = {name: os.fspath(place) for name, place in places.items() if place is not None}
+    if pid is not None and not (isinstance(pid, int) and pid > 0):
+        raise WhycudaError(f"pid is the number of a process, not {pid!r}")
+    given = {name: _path(name, place) for name, place in places.items() if place is not None}
     request = replace(Request(depth=depth, pid=pid), **given)
     return request if request.targets else replace(request, pid=os.getpid())
+
+
+def _path(name: str, place: Place) -> str:
+    try:
+        path = os.fsdecode(place)
+    except TypeError:
+        raise WhycudaError(f"{name} is a path, not {place!r}") from None
+    if "\0" in path:
+        raise WhycudaError(f"{name} is a path, and no path holds a null character")
+    return path

@@ -1,7 +1,4 @@
-"""Explains a log, from its text alone or with a machine's facts.
-
-To follow a running program, feed its output to a `Scanner` and `join` its explanation.
-"""
+"""Explains a log, from its text alone or with a machine's facts."""
 
 import io
 import os
@@ -17,8 +14,6 @@ from whycuda.model.findings import Report
 from whycuda.model.request import Request
 from whycuda.model.snapshot import Snapshot
 
-__all__ = ["Explanation", "Log", "Scanner", "explain", "join", "scan"]
-
 Log = str | bytes | BaseException | os.PathLike[str] | IO[bytes] | IO[str]
 
 
@@ -28,6 +23,8 @@ def explain(*logs: Log, snapshot: Snapshot | None = None) -> Report:
     Several logs are read as parts of one failure. The facts of a `snapshot` decide among the
     causes that the text allows.
     """
+    if snapshot is not None and not isinstance(snapshot, Snapshot):
+        raise WhycudaError(f"snapshot is what `whycuda.snapshot()` returns, not {snapshot!r}")
     explanation = scan(logs)
     if snapshot is None:
         return ShownReport.of(explanation.report)
@@ -75,6 +72,9 @@ def _feed(scanner: Scanner, log: Log, name: str) -> None:
         log = "".join(traceback.format_exception(log))
     if isinstance(log, str):
         log = log.encode(errors="replace")
+    if not (isinstance(log, bytes) or hasattr(log, "read")):
+        kind = type(log).__name__
+        raise WhycudaError(f"a log is text, an exception, a path or an open file, not a {kind}")
     for chunk in read_log(io.BytesIO(log) if isinstance(log, bytes) else log, name):
         scanner.feed(chunk)
     return None

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from whycuda.api.aiming import aimed_at
 from whycuda.api.checking import examine_with_modules
 from whycuda.api.comparing import with_changes
-from whycuda.api.explaining import Explanation, join
 from whycuda.api.holding import with_holders
+from whycuda.logs.joining import join
+from whycuda.logs.scanner import Explanation
 from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Report
 from whycuda.model.request import Request

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whycuda.api.explaining import Explanation
-from whycuda.logs.scanner import Suspicion
+from whycuda.logs.scanner import Explanation, Suspicion
 from whycuda.model.caches import FileHolder
 from whycuda.model.findings import Evidence, Finding, Remedy, Report
 

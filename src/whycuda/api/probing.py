@@ -44,7 +44,8 @@ def with_job_causes(snapshot: Snapshot, report: Report) -> Report:
 
 
 def _read(finding: Finding, job: Job, snapshot: Snapshot) -> Finding:
-    from whycuda.api.explaining import Scanner, join
+    from whycuda.logs.joining import join
+    from whycuda.logs.scanner import Scanner
 
     scanner = Scanner(finding.subject)
     scanner.feed(job.output.encode(errors="replace") + b"\n")

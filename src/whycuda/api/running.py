@@ -3,13 +3,16 @@
 import os
 import re
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
 from whycuda.api.aiming import aimed_at
-from whycuda.api.explaining import Explanation, join
 from whycuda.api.holding import with_holders
+from whycuda.api.presenting import with_trees, without_causes
+from whycuda.logs.joining import join
+from whycuda.logs.scanner import Explanation
 from whycuda.model.findings import MACHINE, Finding, Report, Unchecked
 from whycuda.model.powershell import for_windows_shell
 from whycuda.model.request import Request
@@ -44,7 +47,8 @@ _VARIABLES_MISSED = Unchecked(
 )
 
 
-def explain_run(outcome: Outcome) -> RunReport:
+def explain_run(outcome: Outcome, ignored: Collection[str] = ()) -> RunReport:
+    """Without the `ignored` causes, and with the trees of loads where a target was examined."""
     explanation, tail = outcome.transcript.finish()
     ending = with_printed_signal(outcome.ending, explanation.report.errors, tail)
     outcome = outcome._replace(ending=ending)
@@ -63,6 +67,7 @@ def explain_run(outcome: Outcome) -> RunReport:
         report = Report(target=NAME, findings=with_death((), ending, ()), unchecked=unchecked)
     if suspect and not (ending.status or report.errors):
         _remember(suspect)
+    report = without_causes(report, ignored)
     return RunReport(
         **asdict(report),
         status=ending.status,
@@ -92,7 +97,7 @@ def _for_target(snapshot: Snapshot | None, report: Report, request: Request | No
         return for_windows_shell(report, None) if sys.platform == "win32" else report
     if snapshot.host.os == "windows":
         report = for_windows_shell(report, snapshot.host.shell)
-    report = aimed_at(report, *snapshot.target.option, snapshot.host.os)
+    report = aimed_at(with_trees(report, snapshot), *snapshot.target.option, snapshot.host.os)
     if report.errors:
         from whycuda.api.comparing import with_changes
 

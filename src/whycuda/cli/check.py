@@ -7,24 +7,27 @@ from msgspec.structs import replace
 
 from whycuda.api.aiming import aimed_at
 from whycuda.api.checking import check_and_remember, report_on
+from whycuda.cli.examples import COMMANDS
 from whycuda.cli.options import (
     depth_options,
+    for_option,
     image_options,
+    names_a_target,
     siteconf_option,
     target_options,
     what_if_options,
 )
 from whycuda.cli.reporting import Reporting, report_options
-from whycuda.model.base import NoPython
+from whycuda.model.base import NoPython, WhycudaError
 from whycuda.model.machine import WhatIf
 from whycuda.model.request import Request
 from whycuda.repair.history import interrupted_repairs
 from whycuda.snapshots.files import read_snapshot
 
 
-@click.command("check")
+@click.command("check", context_settings={"allow_extra_args": True})
 @target_options
-@click.option("--for", "named", metavar="SYSTEM", multiple=True, help="Only this: pytorch, nvcc.")
+@for_option("Only this: pytorch, nvcc.", only=True)
 @depth_options
 @what_if_options
 @image_options
@@ -34,7 +37,6 @@ from whycuda.snapshots.files import read_snapshot
 def command(
     request: Request,
     what_if: WhatIf,
-    named: tuple[str, ...],
     siteconf: str | None,
     saved: str | None,
     reporting: Reporting,
@@ -44,16 +46,21 @@ def command(
     With no target, this examines the active Python environment. The status is 1 if there is an
     error, and 0 if not.
     """
-    request = replace(request, named=named, only_named=True, siteconf=siteconf)
-    if saved:
+    if words := click.get_current_context().args:
+        from whycuda.cli.slips import stray_words
+
+        raise stray_words(words, COMMANDS)
+    is_bare = not names_a_target()
+    if saved is not None:
+        if request.root or not is_bare:
+            raise WhycudaError("--from takes the place of a target: give only one")
         snapshot = read_snapshot(saved)
         reporting.finish(report_on(snapshot, request, what_if), snapshot)
-    is_bare = request.targets in ({}, {"python": click.get_current_context().obj})
-    request = replace(request, mentions_others=is_bare)
+    request = replace(request, siteconf=siteconf, mentions_others=is_bare)
     try:
         snapshot, report = check_and_remember(request, what_if)
     except NoPython:
-        if "nvcc" not in named:
+        if "nvcc" not in request.named:
             raise
         snapshot, report = check_and_remember(replace(request, python=sys.executable), what_if)
     if not (is_bare or request.root):

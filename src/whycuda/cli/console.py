@@ -22,7 +22,8 @@ def legible(text: str, stream: TextIO | None) -> str:
 
 
 def takes_colours(stream: TextIO | None) -> bool:
-    if os.environ.get("NO_COLOR") or not (stream and stream.isatty()):
+    is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if is_unwanted or not (stream and stream.isatty()):
         return False
     if sys.platform == "win32":
         import ctypes

@@ -1,13 +1,13 @@
 """Progress and questions for the commands that change files. All of it goes to standard error."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
 import click
 
-from whycuda.cli.output import show
+from whycuda.cli.output import layout, show
+from whycuda.model.base import WhycudaError
 from whycuda.model.outcomes import RepairStep
 from whycuda.repair.engine.signals import ENDINGS
 from whycuda.report.repairs import render_steps
@@ -25,13 +25,13 @@ def tell(line: str) -> None:
 
 def may_change(*, yes: bool, dry_run: bool) -> bool:
     if yes and dry_run:
-        raise click.UsageError("give either --yes or --dry-run, not both")
+        raise WhycudaError("give either --yes or --dry-run, not both")
     return yes or (not dry_run and sys.stdin is not None and sys.stdin.isatty())
 
 
 def confirmer(*, yes: bool) -> Callable[[Sequence[RepairStep]], bool]:
     def confirm(steps: Sequence[RepairStep]) -> bool:
-        show(render_steps(steps, os.path.expanduser("~")) + "\n", err=True)
+        show(render_steps(steps, **layout()) + "\n", err=True)
         try:
             return yes or click.confirm("Go ahead?", err=True)
         except click.Abort:

@@ -4,10 +4,9 @@ import sys
 from functools import partial
 
 import click
-from msgspec.structs import replace
 
 from whycuda.api.comparing import compare, counterpart, since_last_good
-from whycuda.cli.options import target_options, what_if_options
+from whycuda.cli.options import for_option, names_a_target, target_options, what_if_options
 from whycuda.cli.output import show, text_width
 from whycuda.cli.reporting import Form, form_options, rendered
 from whycuda.model.machine import WhatIf
@@ -23,34 +22,26 @@ from whycuda.snapshots.redaction import redact
 @click.argument("first", metavar="A", required=False)
 @click.argument("second", metavar="[B]", required=False)
 @target_options
-@click.option("--for", "named", metavar="SYSTEM", multiple=True, help="Put its faults first.")
+@for_option("Put its faults first.")
 @what_if_options
 @form_options
 def command(
-    first: str | None,
-    second: str | None,
-    request: Request,
-    named: tuple[str, ...],
-    what_if: WhatIf,
-    form: Form,
+    first: str | None, second: str | None, request: Request, what_if: WhatIf, form: Form
 ) -> None:
     """Compare two snapshots, with what explains a failure first.
 
     B defaults to the target as it is now, and A to the state in which it last worked. The status
     is 1 if B has an error that A does not have, and 0 if not.
     """
-    request = replace(request, named=named)
     if first is None:
         report = since_last_good(request, what_if)
     else:
         before = read_snapshot(first)
         if second is None:
-            given = click.get_current_context().params
-            is_named = any(given[option] is not None for option in request.targets)
-            after = counterpart(before, request, is_named=is_named)
+            after = counterpart(before, request, is_named=names_a_target())
         else:
             after = read_snapshot(second)
-        report = compare(before, after, (first, second or "now"), what_if, named)
+        report = compare(before, after, (first, second or "now"), what_if, request.named)
     text = partial(render_diff, report, width=text_width())
     show(rendered(form, report, text, lambda: diff_document(redact(report, identity_of({})))))
     sys.exit(1 if report.after.own_errors else 0)

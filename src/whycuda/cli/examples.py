@@ -48,6 +48,7 @@ EXAMPLES = {
     "schema": (("whycuda schema snapshot", ""),),
     "completion": (('eval "$(whycuda completion bash)"', "put this in ~/.bashrc"),),
 }
+COMMANDS = tuple(name for name in EXAMPLES if name)
 
 
 def epilog(command: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from whycuda.api.explaining import Log, explain, scan
-from whycuda.cli.options import target_options
+from whycuda.cli.options import names_a_target, target_options
 from whycuda.cli.output import show
 from whycuda.cli.reporting import Reporting, report_options
 from whycuda.model.base import WhycudaError
@@ -30,8 +30,7 @@ def command(
     logs: tuple[str, ...], here: bool, saved: str | None, request: Request, reporting: Reporting
 ) -> None:
     """Name the first cause in a log, or in an error pasted on standard input."""
-    # `python -m whycuda` sets a target too, which asks for nothing.
-    is_named = request != Request(python=click.get_current_context().obj)
+    is_named = names_a_target()
     here = here or is_named
     if here and saved is not None:
         raise WhycudaError("--from takes the place of --here and its target: give only one")

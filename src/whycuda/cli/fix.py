@@ -1,6 +1,5 @@
 """`whycuda fix`: repairs what `check` finds, and verifies it."""
 
-import os
 import sys
 
 import click
@@ -8,8 +7,14 @@ from msgspec.structs import replace
 
 from whycuda.api.aiming import aimed_at
 from whycuda.cli import dialogue
-from whycuda.cli.options import siteconf_option, target_options, what_if_options
-from whycuda.cli.output import show
+from whycuda.cli.options import (
+    for_option,
+    names_a_target,
+    siteconf_option,
+    target_options,
+    what_if_options,
+)
+from whycuda.cli.output import fitted, layout, show
 from whycuda.cli.reporting import Reporting, report_options
 from whycuda.model.machine import WhatIf
 from whycuda.model.outcomes import FixReport
@@ -22,9 +27,7 @@ from whycuda.report.repairs import render_steps
 
 @click.command("fix")
 @target_options
-@click.option(
-    "--for", "named", multiple=True, metavar="SYSTEM", help="Repair this system above all."
-)
+@for_option("Repair this system above all.")
 @click.option("--deep", is_flag=True, help="Check and verify with a small job on the GPU.")
 @siteconf_option
 @what_if_options
@@ -33,7 +36,6 @@ from whycuda.report.repairs import render_steps
 @report_options
 def command(
     request: Request,
-    named: tuple[str, ...],
     deep: bool,
     siteconf: str | None,
     what_if: WhatIf,
@@ -42,9 +44,8 @@ def command(
     reporting: Reporting,
 ) -> None:
     """Repair what is wrong, in a way that `whycuda undo` can take back."""
-    request = replace(request, named=named, depth="deep" if deep else "default", siteconf=siteconf)
+    request = replace(request, depth="deep" if deep else "default", siteconf=siteconf)
     asking = dialogue.may_change(yes=yes, dry_run=dry_run)
-    is_bare = request.targets in ({}, {"python": click.get_current_context().obj})
     if asking:
         dialogue.roll_back_when_ended()
         recover_all(dialogue.tell)
@@ -52,17 +53,16 @@ def command(
         snapshot, report = carry_out(request, what_if, confirm, dialogue.tell, reporting.ignored)
     else:
         snapshot, report = preview(request, what_if, reporting.ignored)
-    if not is_bare:
+    if names_a_target():
         report = aimed_at(report, *snapshot.target.option, snapshot.host.os)
     report = replace(report, unchecked=(*report.unchecked, *interrupted_repairs()))
     report = replace(report, findings=reporting.show(report, snapshot).findings)
     if reporting.form != "json":
         steps = [step for step in report.steps if not asking or step.state != "planned"]
-        blocks = (render_steps(steps, os.path.expanduser("~")), _last_word(report, asking))
+        blocks = (render_steps(steps, **layout()), fitted(_last_word(report, asking)))
         text = "".join(f"\n{block}\n" for block in blocks if block).rstrip("\n")
         show(text, err=reporting.form != "text")
-    failing = ("error", "warning") if reporting.fails_on_warnings else ("error",)
-    sys.exit(1 if any(finding.severity in failing for finding in report.findings) else 0)
+    sys.exit(reporting.status(report))
 
 
 def _last_word(report: FixReport, asked: bool) -> str:

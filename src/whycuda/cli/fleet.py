@@ -1,16 +1,14 @@
 """`whycuda fleet`."""
 
 import functools
-import os
 import signal
 import sys
 from typing import TYPE_CHECKING
 
 import click
-from msgspec.structs import replace
 
-from whycuda.cli.options import depth_options, target_options, what_if_options
-from whycuda.cli.output import show, text_width
+from whycuda.cli.options import depth_options, for_option, target_options, what_if_options
+from whycuda.cli.output import layout, show
 from whycuda.cli.reporting import Form, form_options, rendered
 from whycuda.fleet.merging import Merger
 from whycuda.fleet.node import Limits, node_command, report_of_node
@@ -39,7 +37,7 @@ _NODES_OWN_PATIENCE = 30
 @click.option("--hosts", metavar="NODESET", help="Check these over SSH: 'gpu[001-128]'.")
 @click.argument("srun_options", metavar="[SRUN OPTIONS]", nargs=-1, type=click.UNPROCESSED)
 @target_options
-@click.option("--for", "named", metavar="SYSTEM", multiple=True, help="Only this: pytorch, jax.")
+@for_option("Only this: pytorch, jax.", only=True)
 @depth_options
 @what_if_options
 @click.option("--timeout", type=_SECONDS, metavar="SECONDS", help="For one node's check: 120.")
@@ -54,7 +52,6 @@ def command(
     hosts: str | None,
     srun_options: tuple[str, ...],
     request: Request,
-    named: tuple[str, ...],
     what_if: WhatIf,
     timeout: int | None,
     queue_wait: int,
@@ -71,7 +68,6 @@ def command(
     """
     if sys.platform == "win32":
         raise WhycudaError("fleet is for Linux clusters: run it on a login node")
-    request = replace(request, named=named, only_named=True)
     limits = Limits(timeout or (600 if request.depth == "deep" else 120), queue_wait, fanout)
     if as_node:
         signal.alarm(limits.seconds + _NODES_OWN_PATIENCE)  # ending ssh does not end this process
@@ -87,7 +83,7 @@ def command(
     )
     if all(group.state == "refused" for group in fleet.groups):
         raise WhycudaError(f"Slurm refuses the jobs: {fleet.groups[0].why}")
-    text = functools.partial(render_fleet, fleet, width=text_width(), home=os.path.expanduser("~"))
+    text = functools.partial(render_fleet, fleet, **layout())
     with_nodes_named = identity_of({})._replace(hosts=())
     show(rendered(form, fleet, text, lambda: fleet_document(redact(fleet, with_nodes_named))))
     sys.exit(0 if fleet.is_healthy else 1)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import difflib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +35,26 @@ def target_options(command: Command) -> Command:
         command(request=Request(**target), **options)
 
     return with_request
+
+
+def names_a_target() -> bool:
+    """By an option. The interpreter of `python -m whycuda` is a target that nobody named."""
+    given = click.get_current_context().params
+    return any(given[name] is not None for name in TARGETS)
+
+
+def for_option(words: str, *, only: bool = False) -> Callable[[Command], Command]:
+    """Adds `--for` to the `request`. With `only`, the other systems are left out."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("--for", "named", metavar="SYSTEM", multiple=True, help=words)
+        @functools.wraps(command)
+        def with_named(request: Request, named: tuple[str, ...], **rest: Any) -> None:
+            command(request=replace(request, named=named, only_named=only), **rest)
+
+        return with_named
+
+    return decorate
 
 
 def what_if_options(command: Command) -> Command:
@@ -73,7 +94,7 @@ def image_options(command: Command) -> Command:
         if root is not None:
             from whycuda.collect.images import inside_image
 
-            if request.python == click.get_current_context().obj:
+            if not names_a_target():
                 request = replace(request, python=None)
             request = inside_image(request, root, env)
         elif env:
@@ -81,6 +102,24 @@ def image_options(command: Command) -> Command:
         command(request=request, **rest)
 
     return with_image
+
+
+def complete_cause(_context: object, _parameter: object, start: str) -> list[str]:
+    from whycuda.knowledge.causes import causes
+
+    return [cause for cause in causes() if cause.startswith(start)]
+
+
+def cause_named(name: str) -> str:
+    from whycuda.knowledge.causes import causes
+
+    wanted = "-".join(name.lower().replace("_", " ").split())
+    if wanted in causes():
+        return wanted
+    close = [known for known in causes() if wanted and wanted in known]
+    close = close or difflib.get_close_matches(wanted, causes())
+    hint = f"did you mean {' or '.join(close[:4])}?" if close else "`whycuda causes` lists them"
+    raise WhycudaError(f"there is no cause {name!r}: {hint}")
 
 
 siteconf_option = click.option(

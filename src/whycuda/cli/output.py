@@ -1,19 +1,48 @@
 """Writes results to a terminal, a pipe or a file."""
 
+import os
 import shutil
 import sys
+from typing import TypedDict
 
 import click
 
 from whycuda.cli.console import legible, takes_colours
+from whycuda.model.base import WhycudaError
+from whycuda.report.text import wrapped_unless_path
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON instead of text.")
 
 
-def show(text: str, *, err: bool = False) -> None:
+class Layout(TypedDict):
+    width: int
+    home: str
+
+
+def show(text: str, *, err: bool = False, ends_line: bool = True) -> None:
     stream = sys.stderr if err else sys.stdout
-    click.echo(legible(text, stream), err=err, color=takes_colours(stream))
+    try:
+        click.echo(legible(text, stream), nl=ends_line, err=err, color=takes_colours(stream))
+    except OSError as error:
+        if err or isinstance(error, BrokenPipeError):
+            raise
+        discard_output()
+        raise WhycudaError(f"cannot write the output: {error.strerror}") from None
+
+
+def discard_output() -> None:
+    """Python would otherwise fail again as it flushes the rest on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def text_width() -> int:
-    return min(shutil.get_terminal_size((100, 24)).columns, 120)
+    return min(shutil.get_terminal_size((100, 24)).columns or 100, 120)
+
+
+def layout() -> Layout:
+    """What a renderer needs to know of the reader."""
+    return {"width": text_width(), "home": os.path.expanduser("~")}
+
+
+def fitted(sentence: str) -> str:
+    return "\n".join(wrapped_unless_path(sentence, text_width()))

@@ -1,12 +1,11 @@
 """`whycuda plan`."""
 
-import os
 import sys
 
 import click
 
 from whycuda.cli.options import target_options, what_if_options
-from whycuda.cli.output import json_option, show, text_width
+from whycuda.cli.output import json_option, layout, show
 from whycuda.collect.assemble import take_snapshot
 from whycuda.model.machine import WhatIf
 from whycuda.model.plans import Family
@@ -41,6 +40,5 @@ def command(
     """
     wishes = parse_wishes(packages)
     plan = make_plan(take_snapshot(request), wishes, what_if, installer)
-    home = os.path.expanduser("~")
-    show(render_json(plan) if as_json else render_plan(plan, width=text_width(), home=home))
+    show(render_json(plan) if as_json else render_plan(plan, **layout()))
     sys.exit(1 if plan.errors else 0)

@@ -1,17 +1,15 @@
 """The options that choose a report's form and verdict, and what they do."""
 
-import difflib
 import functools
-import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
 
-from whycuda.cli.options import Command
-from whycuda.cli.output import show, text_width
+from whycuda.cli.options import Command, cause_named, complete_cause
+from whycuda.cli.output import layout, show
 from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Report
 from whycuda.report.json import render_json
@@ -64,8 +62,12 @@ def rendered(
 class Reporting:
     form: Form = "text"
     verbose: bool = False
-    fails_on_warnings: bool = False
     ignored: tuple[str, ...] = ()
+    fails_on_warnings: bool = False
+
+    @property
+    def wants_trees(self) -> bool:
+        return self.verbose or self.form in ("markdown", "html")
 
     def show(
         self, report: Report, snapshot: "Snapshot | None" = None, *, err: bool = False
@@ -74,32 +76,25 @@ class Reporting:
         from whycuda.api.presenting import shareable, with_trees, without_causes
 
         report = without_causes(report, self.ignored)
-        if snapshot and (self.verbose or self.form in ("markdown", "html")):
+        if snapshot and self.wants_trees:
             report = with_trees(report, snapshot)
-        home = os.path.expanduser("~")
-        text = functools.partial(
-            render_report, report, width=text_width(), home=home, verbose=self.verbose
-        )
+        text = functools.partial(render_report, report, verbose=self.verbose, **layout())
         show(rendered(self.form, report, text, lambda: shareable(report, snapshot)), err=err)
         return report
 
-    def finish(self, report: Report, snapshot: "Snapshot | None" = None) -> NoReturn:
+    def status(self, report: Report) -> int:
         failing = ("error", "warning") if self.fails_on_warnings else ("error",)
-        findings = self.show(report, snapshot).findings
-        sys.exit(1 if any(finding.severity in failing for finding in findings) else 0)
+        return int(any(finding.severity in failing for finding in report.findings))
+
+    def finish(self, report: Report, snapshot: "Snapshot | None" = None) -> NoReturn:
+        sys.exit(self.status(self.show(report, snapshot)))
 
 
-def report_options(command: Command) -> Command:
-    """Adds the forms, `-v`, `--fail-on` and `--ignore`, and passes them on as `reporting`."""
+def display_options(command: Command) -> Command:
+    """Adds the forms, `-v` and `--ignore`, and passes them on as `reporting`."""
 
     @form_options
     @click.option("-v", "--verbose", is_flag=True, help="Also show every library and its copies.")
-    @click.option(
-        "--fail-on",
-        type=click.Choice(["error", "warning"]),
-        default="error",
-        help="The mildest finding that gives status 1.",
-    )
     @click.option(
         "--ignore",
         metavar="CAUSE",
@@ -108,25 +103,25 @@ def report_options(command: Command) -> Command:
         help="Leave out this cause, such as gpu-absent.",
     )
     @functools.wraps(command)
-    def with_reporting(
-        form: Form, verbose: bool, fail_on: str, ignore: tuple[str, ...], **rest: Any
-    ) -> None:
-        ignored = tuple(_known(cause.strip()) for given in ignore for cause in given.split(","))
-        command(reporting=Reporting(form, verbose, fail_on == "warning", ignored), **rest)
+    def with_reporting(form: Form, verbose: bool, ignore: tuple[str, ...], **rest: Any) -> None:
+        ignored = tuple(cause_named(cause) for given in ignore for cause in given.split(","))
+        command(reporting=Reporting(form, verbose, ignored), **rest)
 
     return with_reporting
 
 
-def complete_cause(_context: object, _parameter: object, start: str) -> list[str]:
-    from whycuda.knowledge.causes import causes
+def report_options(command: Command) -> Command:
+    """Adds `--fail-on` too, for a command whose status is its verdict."""
 
-    return [cause for cause in causes() if cause.startswith(start)]
+    @display_options
+    @click.option(
+        "--fail-on",
+        type=click.Choice(["error", "warning"]),
+        default="error",
+        help="The mildest finding that gives status 1.",
+    )
+    @functools.wraps(command)
+    def with_verdict(reporting: Reporting, fail_on: str, **rest: Any) -> None:
+        command(reporting=replace(reporting, fails_on_warnings=fail_on == "warning"), **rest)
 
-
-def _known(cause: str) -> str:
-    known = complete_cause(None, None, "")
-    if cause not in known:
-        close = difflib.get_close_matches(cause, known, 1)
-        hint = f"did you mean {close[0]}?" if close else "`whycuda causes` lists them"
-        raise WhycudaError(f"--ignore takes a cause, and {cause!r} is none: {hint}")
-    return cause
+    return with_verdict

@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from whycuda.cli.output import show
-from whycuda.cli.reporting import Form, Reporting, form_options
+from whycuda.cli.reporting import Reporting, display_options
 from whycuda.model.base import WhycudaError
 from whycuda.model.runs import SHELLS, Ending, RunReport
 from whycuda.report.json import render_json
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option("--report", "saved", metavar="FILE", help="Save the report there, as JSON.")
-@form_options
+@display_options
 @click.argument("words", metavar="-- COMMAND...", nargs=-1)
-def command(saved: str | None, form: Form, words: tuple[str, ...]) -> None:
+def command(saved: str | None, reporting: Reporting, words: tuple[str, ...]) -> None:
     """Run a command unchanged, and say why it failed or lost the GPU.
 
     The explanation goes to standard error, in any form. The status is the command's own, or 128
@@ -43,15 +44,23 @@ def command(saved: str | None, form: Form, words: tuple[str, ...]) -> None:
     try:
         outcome = supervise(words)
     except CannotStart as error:
-        show(f"whycuda: {printable(str(error))}", err=True)
+        show(f"whycuda: {printable(f'{error}{_on_scripts(words)}')}", err=True)
         sys.exit(error.status)
     # Neither a second Ctrl-C nor a closed standard error changes the command's status.
     with suppress(KeyboardInterrupt, OSError):
         try:
-            _report(outcome, saved, form)
+            _report(outcome, saved, reporting)
         except Exception as error:  # nor does a fault of whycuda's own
             show(f"whycuda: cannot explain the command: {printable(repr(error))}", err=True)
     _exit_as(outcome.ending)
+
+
+def _on_scripts(words: tuple[str, ...]) -> str:
+    from whycuda.cli.slips import did_you_mean, with_interpreter
+
+    started = with_interpreter(words)
+    is_script = started != words and os.path.isfile(words[0])
+    return f"; {did_you_mean('run', '--', *started)}" if is_script else ""
 
 
 def _check_writable(path: str) -> None:
@@ -65,21 +74,23 @@ def _check_writable(path: str) -> None:
         raise WhycudaError(f"cannot write {path}: permission denied")
 
 
-def _report(outcome: "Outcome", saved: str | None, form: Form) -> None:
+def _report(outcome: "Outcome", saved: str | None, reporting: Reporting) -> None:
     from whycuda.api.running import explain_run
 
-    report = explain_run(outcome)
+    report, form = explain_run(outcome, reporting.ignored), reporting.form
+    if not reporting.wants_trees:
+        report = replace(report, trees=())
     if saved is not None:
         _save(report, saved)
     if not outcome.ends_line and (form != "text" or report.summary):
         show("", err=True)
     if form != "text":
-        Reporting(form).show(report, err=True)
+        reporting.show(report, err=True)
     elif report.summary:
         gap = "\n" if report.findings else ""
         show(gap + styled(f"whycuda: {report.summary}", bold=True), err=True)
         if report.findings:
-            Reporting().show(report, err=True)
+            reporting.show(report, err=True)
 
 
 def _save(report: RunReport, path: str) -> None:

@@ -1,10 +1,15 @@
 """`whycuda snapshot`."""
 
 import click
-from msgspec.structs import replace
 
 from whycuda.api.checking import examine_with_modules, redacted
-from whycuda.cli.options import depth_options, image_options, target_options, what_if_options
+from whycuda.cli.options import (
+    depth_options,
+    for_option,
+    image_options,
+    target_options,
+    what_if_options,
+)
 from whycuda.cli.output import show
 from whycuda.model.base import WhycudaError
 from whycuda.model.machine import WhatIf
@@ -16,21 +21,20 @@ from whycuda.snapshots.files import encode, write_whole
 @click.command("snapshot")
 @target_options
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--for", "named", metavar="SYSTEM", multiple=True, help="Look harder at this: nvcc.")
+@for_option("Look harder at this: nvcc.")
 @depth_options
 @what_if_options
 @image_options
-def command(request: Request, what_if: WhatIf, output: str, named: tuple[str, ...]) -> None:
+def command(request: Request, what_if: WhatIf, output: str) -> None:
     """Save the facts about a target in one file that is safe to attach to a bug report.
 
     `whycuda check --from FILE` diagnoses it on any machine, and `whycuda diff FILE` compares it
     with this one. Home folders, user and host names, tokens and passwords are taken out.
     """
-    request = replace(request, named=named)
     taken = suppose(examine_with_modules(request, what_if)[0], what_if)
     content = encode(redacted(taken, request))
     if output == "-":
-        click.echo(content, nl=False)
+        show(content.decode(), ends_line=False)
         return
     try:
         write_whole(output, content)

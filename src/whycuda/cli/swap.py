@@ -1,17 +1,16 @@
 """`whycuda swap cudnn`: replaces the cuDNN that a target carries."""
 
-import os
 import sys
 
 import click
 
 from whycuda.cli import dialogue
-from whycuda.cli.options import target_options, what_if_options
-from whycuda.cli.output import json_option, show
+from whycuda.cli.options import names_a_target, target_options, what_if_options
+from whycuda.cli.output import fitted, json_option, layout, show
 from whycuda.model.base import WhycudaError
 from whycuda.model.machine import WhatIf
 from whycuda.model.outcomes import SwapReport
-from whycuda.model.request import TARGETS, Request
+from whycuda.model.request import Request
 from whycuda.repair.swap.swapping import swap_cudnn
 from whycuda.repair.undo import recover_all
 from whycuda.report.json import render_json
@@ -42,8 +41,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Replace a bundled cuDNN, in a way that `whycuda undo` can take back."""
-    given = click.get_current_context().params
-    if sum(given[name] is not None for name in TARGETS) != 1:
+    if not names_a_target() or len(request.targets) > 1:
         raise WhycudaError("name one target: --python, --program, --julia or --matlab")
     asking = dialogue.may_change(yes=yes, dry_run=dry_run)
     dialogue.roll_back_when_ended()
@@ -57,11 +55,11 @@ def command(
 
 def _as_text(report: SwapReport, asked: bool) -> str:
     if not report.steps:
-        return "The target already has exactly these files. Nothing was changed."
-    steps = render_steps(report.steps, os.path.expanduser("~"))
+        return fitted("The target already has exactly these files. Nothing was changed.")
+    steps = render_steps(report.steps, **layout())
     if report.repair:
-        return f"{steps}\n\n{dialogue.undo_hint(report.repair)}"
+        return f"{steps}\n\n{fitted(dialogue.undo_hint(report.repair))}"
     if not asked:
-        return f"{steps}\n\n{dialogue.NOT_ASKED}"
+        return f"{steps}\n\n{fitted(dialogue.NOT_ASKED)}"
     declined = report.steps[0].state == "planned"
     return "Nothing was changed." if declined else f"{steps}\n\nNothing was changed."

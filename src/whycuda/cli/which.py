@@ -1,12 +1,10 @@
 """`whycuda which`."""
 
-import os
-
 import click
 from msgspec.structs import replace
 
 from whycuda.cli.options import target_options
-from whycuda.cli.output import json_option, show
+from whycuda.cli.output import json_option, layout, show
 from whycuda.collect.assemble import take_snapshot
 from whycuda.knowledge.libraries import families
 from whycuda.model.base import WhycudaError
@@ -29,4 +27,4 @@ def command(library: str, request: Request, as_json: bool) -> None:
     result = copies_of(take_snapshot(replace(request, depth="static")), library)
     if not (result.copies or result.not_found or is_known_library(library)):
         raise WhycudaError(f"nothing loads {library}, and it is none of: {', '.join(families())}")
-    show(render_json(result) if as_json else render_copies(result, home=os.path.expanduser("~")))
+    show(render_json(result) if as_json else render_copies(result, **layout()))

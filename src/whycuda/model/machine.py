@@ -87,8 +87,15 @@ class WhatIf(Record, frozen=True):
         if gpu is not None:
             match = re.fullmatch(r"(?:sm_?)?([1-9]\d?)\.?(\d)[af]?", gpu.strip(), re.ASCII)
             if not match:
-                raise WhycudaError(f"--gpu takes a compute capability such as 8.6, not {gpu!r}")
+                raise WhycudaError(
+                    f"--gpu takes a compute capability, not {gpu!r}: an A100 has 8.0, an RTX 4090 "
+                    "8.9 and an H100 9.0; `nvidia-smi --query-gpu=compute_cap --format=csv` tells"
+                )
             capability = f"{match[1]}.{match[2]}"
         if driver is not None and not re.fullmatch(r"[1-9]\d{2,3}(\.\d{1,4}){0,2}", driver):
-            raise WhycudaError(f"--driver takes a driver version such as 570.86, not {driver!r}")
+            is_cuda = re.fullmatch(r"\d\d?\.\d", driver)
+            hint = ", which is a version of CUDA; `nvidia-smi` shows both" if is_cuda else ""
+            raise WhycudaError(
+                f"--driver takes a driver version such as 570.86, not {driver!r}{hint}"
+            )
         return cls(capability, driver)

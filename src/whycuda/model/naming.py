@@ -25,8 +25,11 @@ def only_named(snapshot: Snapshot, named: Sequence[str]) -> Snapshot:
     """Keeps the named systems, with their frameworks and their companions."""
     for name in named:
         if not any(is_named(system, [name]) for system in snapshot.systems):
-            present = ", ".join(system.id for system in snapshot.systems) or "none"
-            raise WhycudaError(f"the target has no CUDA system named {name!r}; it has: {present}")
+            present = ", ".join(system.id for system in snapshot.systems)
+            hint = f"it has: {present}" if present else "to examine another, add --python"
+            raise WhycudaError(
+                f"{snapshot.target.executable} has no CUDA system named {name!r}; {hint}"
+            )
     chosen = [system for system in snapshot.systems if is_named(system, named)]
     ids = {system.id for system in chosen}
     kept = ids | {system.framework for system in chosen}

@@ -1,12 +1,11 @@
 """The pages of `whycuda causes`, for a terminal and for the manual."""
 
-import textwrap
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from whycuda.knowledge.causes import Cause, Step
 from whycuda.model.machine import OperatingSystem
-from whycuda.report.text import styled
+from whycuda.report.text import beside_or_below, paragraphs, styled, wrapped
 
 _PREFACE = """\
 # Causes
@@ -15,24 +14,25 @@ Every finding names one of these causes. `whycuda causes ID` shows the same page
 This file is written by `whycuda causes --markdown`, from `src/whycuda/knowledge/data/causes/`."""
 
 
-def render_index(causes: Iterable[Cause]) -> str:
-    blocks = [
-        "\n".join([styled(layer, bold=True), *(f"  {it.id:<27}{it.headline}" for it in group)])
-        for layer, group in groupby(causes, lambda cause: cause.layer)
-    ]
-    return "\n\n".join([*blocks, "`whycuda causes ID` says how to confirm and fix one."])
+def render_index(causes: Iterable[Cause], width: int) -> str:
+    blocks = []
+    for layer, group in groupby(causes, lambda cause: cause.layer):
+        rows = (beside_or_below(f"  {it.id:<27}", it.headline, width, "      ") for it in group)
+        blocks.append([styled(layer, bold=True), *chain.from_iterable(rows)])
+    closing = wrapped("`whycuda causes ID` says how to confirm and fix one.", width)
+    return paragraphs([*blocks, closing])
 
 
 def render_page(cause: Cause, os: OperatingSystem, width: int) -> str:
     """Shows the steps for `os`, or all of them for a cause that only occurs elsewhere."""
     fixes = [step for step in cause.fix if step.suits(os)] or cause.fix
-    lines = [styled(f"{cause.id}: {cause.headline}", bold=True)]
+    lines = [styled(line, bold=True) for line in wrapped(f"{cause.id}: {cause.headline}", width)]
     for paragraph in (cause.meaning, cause.about):
-        lines += ["", *_wrap(paragraph, width)]
+        lines += ["", *wrapped(paragraph, width)]
     for title, steps in (("To confirm it", [cause.confirm]), ("To fix it", fixes)):
         lines += ["", styled(title, bold=True)]
         for step in steps:
-            lines += _wrap(_said(step), width, "  - ")
+            lines += wrapped(_said(step), width, "  - ")
             commands = step.commands_on(os) or step.linux or step.windows
             lines += [f"      {styled(command, 'cyan')}" for command in commands]
     return "\n".join(lines)
@@ -63,14 +63,3 @@ def _manual_step(step: Step) -> Iterator[str]:
 
 def _said(step: Step) -> str:
     return step.say + " (needs administrator rights)" * step.root
-
-
-def _wrap(text: str, width: int, lead: str = "") -> list[str]:
-    return textwrap.wrap(
-        text,
-        max(width, 40),
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whycuda.model.copies import Copies, Copy
-from whycuda.report.text import home_as_tilde, printable, styled
+from whycuda.report.text import home_as_tilde, paragraphs, styled, wrapped, wrapped_unless_path
 
 _SOURCES = {
     "package": "as its package says",
@@ -12,18 +12,18 @@ _SOURCES = {
 }
 
 
-def render_copies(result: Copies, *, home: str = "") -> str:
+def render_copies(result: Copies, *, width: int = 100, home: str = "") -> str:
     blocks = [[styled(home_as_tilde(result.target, home), bold=True)]]
-    blocks += [list(_copy(copy, home)) for copy in result.copies]
+    blocks += [list(_copy(copy, width, home)) for copy in result.copies]
     blocks.append(
         [styled(f"✗ {miss.system} finds no {miss.name}", "red") for miss in result.not_found]
     )
     if not result.copies:
-        blocks.append([printable(f"There is no copy of {result.library} in the usual places.")])
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+        blocks.append(wrapped(f"There is no copy of {result.library} in the usual places.", width))
+    return paragraphs(blocks)
 
 
-def _copy(copy: Copy, home: str) -> Iterator[str]:
+def _copy(copy: Copy, width: int, home: str) -> Iterator[str]:
     yield styled(home_as_tilde(copy.path, home), bold=any(use.loaded for use in copy.uses))
     version = copy.version or "unknown"
     version += f" for CUDA {copy.cuda_major}" if copy.cuda_major else ""
@@ -41,4 +41,4 @@ def _copy(copy: Copy, home: str) -> Iterator[str]:
         by = ", ".join(names)
         rows.append(("loaded", f"by {by}: {why}") if loaded else ("hidden", f"from {by}: {why}"))
     for label, text in rows:
-        yield printable(f"    {label:<8} {home_as_tilde(text, home)}")
+        yield from wrapped_unless_path(home_as_tilde(text, home), width, f"    {label:<8} ")

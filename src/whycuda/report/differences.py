@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from whycuda.model.differences import Difference
 from whycuda.model.snapshot import REDACTED_HOMES
@@ -37,13 +36,6 @@ def short(text: str) -> str:
     for home in REDACTED_HOMES.values():
         text = home_as_tilde(text, home)
     return text
-
-
-def local_date(date: str | None) -> str:
-    try:
-        return f"{datetime.fromisoformat(date or '').astimezone():%Y-%m-%d %H:%M}"
-    except (ValueError, OverflowError, OSError):
-        return ""
 
 
 def _difference(difference: Difference, width: int) -> Iterator[str]:

@@ -9,28 +9,29 @@ from whycuda.model.shell import quote
 from whycuda.report.differences import difference_lines
 from whycuda.report.sharing import blocks
 from whycuda.report.sharing.documents import counted, unchecked_blocks
-from whycuda.report.terminal import MARKS, render_report
-from whycuda.report.text import styled, wrapped
+from whycuda.report.terminal import render_report
+from whycuda.report.text import MARKS, beside_or_below, paragraphs, styled, wrapped
 
 _MOST_DIFFERENCES, _MOST_IN_FULL = 12, 20
 
 
 def render_fleet(fleet: Fleet, *, width: int = 100, home: str = "") -> str:
-    paragraphs = [[styled(_tally(fleet), bold=True)]]
+    parts = [[styled(line, bold=True) for line in wrapped(_tally(fleet), width)]]
     for place, group in enumerate(fleet.groups):
         mark, colour = MARKS[_status(group)]
-        lines = [styled(f"{mark} {group.nodes}   {_role(fleet, group)}", colour, bold=True)]
+        heading = beside_or_below(f"{mark} {group.nodes}   ", _role(fleet, group), width, "    ")
+        lines = [styled(line, colour, bold=True) for line in heading]
         if group.state != "checked":
             lines += wrapped(group.why, width, "    ")
         elif place <= _MOST_IN_FULL:
             lines += _in_full(fleet, group, width, home)
         else:
             lines += difference_lines(group.differences, width=width, limit=1)
-        paragraphs.append(lines)
+        parts.append(lines)
     closing = []
     for words, option in _exclusions(fleet):
-        closing += [words, styled(option, "cyan")] if option else [words]
-    return "\n\n".join("\n".join(lines) for lines in (*paragraphs, closing) if lines)
+        closing += wrapped(words, width) + [styled(option, "cyan")] * bool(option)
+    return paragraphs((*parts, closing))
 
 
 def fleet_document(fleet: Fleet) -> blocks.Document:

@@ -1,42 +1,41 @@
 """The `module load` line, alone so that it can be copied or piped, and then the reasons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from whycuda.model.findings import Report
 from whycuda.model.modules import Solution, Supply
 from whycuda.report.terminal import render_report
-from whycuda.report.text import home_as_tilde, printable, styled, wrapped
+from whycuda.report.text import MARKS, home_as_tilde, paragraphs, printable, styled, wrapped
 
-_MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("?", None)}
+_MARKS = {True: MARKS["ok"], False: MARKS["error"], None: MARKS["unchecked"]}
 _MOST_NAMES = 6
 
 
 def render_solution(solution: Solution, *, width: int = 100, home: str = "") -> str:
     heading = Report(target=solution.target, machine=(*solution.machine, solution.module_system))
     left = Report(findings=solution.findings, unchecked=solution.unchecked)
-    rest = render_report(left, width=width, home=home).partition("\n\n")[2]
-    is_changed = solution.command or solution.closest
-    has_errors = bool(left.errors)
-    blocks = [
-        _verdict(solution),
-        render_report(heading, width=width, home=home),
-        f"The closest is `{printable(solution.closest)}`:" if solution.closest else "",
-        "\n".join(_supplies(solution.supplies, home)),
-        "\n".join(_others(solution, width, home)),
-        "After that line, this is left to mend:" if is_changed and has_errors else "",
-        rest,
+    is_left = (solution.command or solution.closest) and left.errors
+    blocks: list[Iterable[str]] = [
+        _verdict(solution, width),
+        [render_report(heading, width=width, home=home)],
+        [f"The closest is `{printable(solution.closest)}`:"] if solution.closest else [],
+        _supplies(solution.supplies, home),
+        _others(solution, width, home),
+        wrapped("After that line, this is left to mend:", width) if is_left else [],
+        [render_report(left, width=width, home=home)],
     ]
-    return "\n\n".join(filter(None, blocks))
+    return paragraphs(blocks)
 
 
-def _verdict(solution: Solution) -> str:
+def _verdict(solution: Solution, width: int) -> list[str]:
     if solution.command:
-        return styled(solution.command, "cyan")
+        return [styled(solution.command, "cyan")]
     if solution.status == "unsolved":
-        return styled("No choice of modules was found that makes this work.", "red", bold=True)
+        lines = wrapped("No choice of modules was found that makes this work.", width)
+        return [styled(line, "red", bold=True) for line in lines]
     if solution.loaded:
-        return printable(f"The loaded modules need no change: {' '.join(solution.loaded)}")
-    return "No module is needed."
+        return wrapped(f"The loaded modules need no change: {' '.join(solution.loaded)}", width)
+    return ["No module is needed."]
 
 
 def _supplies(supplies: Sequence[Supply], home: str) -> Iterator[str]:

@@ -1,37 +1,47 @@
 """Plans, outcomes and past repairs as people read them."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from whycuda.model.outcomes import PastRepair, RepairStep
-from whycuda.report.text import home_as_tilde, printable, styled
+from whycuda.report.text import (
+    MARKS,
+    home_as_tilde,
+    local_date,
+    paragraphs,
+    printable,
+    styled,
+    wrapped_unless_path,
+)
 
 _CHANGE_COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 _STATES = {
-    "applied": ("✓", "green", "verified"),
-    "rolled-back": ("✗", "red", "rolled back"),
-    "refused": ("✗", "red", "not done"),
+    "applied": ("ok", "verified"),
+    "rolled-back": ("error", "rolled back"),
+    "refused": ("error", "not done"),
 }
 
 
-def render_steps(steps: Sequence[RepairStep], home: str = "") -> str:
-    return "\n\n".join("\n".join(_step(step, home)) for step in steps)
+def render_steps(steps: Sequence[RepairStep], *, width: int = 100, home: str = "") -> str:
+    return paragraphs(_step(step, width, home) for step in steps)
 
 
-def _step(step: RepairStep, home: str) -> Iterator[str]:
-    def line(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-        return styled(home_as_tilde(text, home), colour, bold=bold)
+def _step(step: RepairStep, width: int, home: str) -> Iterator[str]:
+    def lines(lead: str, text: str) -> list[str]:
+        return wrapped_unless_path(home_as_tilde(text, home), width, lead)
 
     if step.state == "planned":
-        yield line(f"Plan: {step.summary}", bold=True)
+        yield from (styled(line, bold=True) for line in lines("Plan: ", step.summary))
         if step.fault:
-            yield line(f"  because {step.fault}")
-        yield from (line(f"  {change}", _CHANGE_COLOURS[change[0]]) for change in step.changes)
+            yield from lines("  because ", step.fault)
+        for change in step.changes:
+            yield styled(f"  {home_as_tilde(change, home)}", _CHANGE_COLOURS[change[0]])
     else:
-        mark, colour, label = _STATES[step.state]
-        yield line(f"{mark} {step.summary}", colour, bold=True)
-        yield line(f"  {label}: {step.detail}")
-    yield from (line(f"  note: {note}") for note in step.notes)
+        status, label = _STATES[step.state]
+        mark, colour = MARKS[status]
+        yield from (styled(line, colour, bold=True) for line in lines(f"{mark} ", step.summary))
+        yield from lines(f"  {label}: ", step.detail)
+    for note in step.notes:
+        yield from lines("  note: ", note)
 
 
 def render_history(repairs: Sequence[PastRepair], home: str = "") -> str:
@@ -44,7 +54,7 @@ def render_history(repairs: Sequence[PastRepair], home: str = "") -> str:
 
 
 def _past_repair(repair: PastRepair, home: str) -> Iterator[str]:
-    started = datetime.fromisoformat(repair.started).astimezone().strftime("%Y-%m-%d %H:%M")
+    started = local_date(repair.started)
     held = f"  {size(repair.backup_bytes)}" if repair.backup_bytes else ""
     heading = f"{repair.id}  {started}  {repair.command}  {repair.state}{held}  {repair.target}"
     yield styled(home_as_tilde(heading, home), bold=repair.state != "undone")

@@ -2,16 +2,25 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 import click
 
 from whycuda.model.findings import Shell
 
+MARKS = {
+    "error": ("✗", "red"),
+    "warning": ("!", "yellow"),
+    "note": ("·", None),
+    "ok": ("✓", "green"),
+    "unchecked": ("?", None),
+}
 SHELL_TITLES = {"cmd": "the Command Prompt", "powershell": "PowerShell"}
 # Control characters, those that reverse the reading direction, and undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WINDOWS_PATH = re.compile(r"(?:\b[A-Za-z]:|~)\\(?:[^\\:;,`\"]{1,80}\\)+")
+_NARROWEST = 30
 
 
 def printable(text: str) -> str:
@@ -24,11 +33,11 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: boo
     return click.style(printable(text), fg=colour, bold=bold or None, dim=dim or None)
 
 
-def wrapped(text: str, width: int, lead: str) -> list[str]:
+def wrapped(text: str, width: int, lead: str = "") -> list[str]:
     """A Windows path is kept whole, spaces and all, so that it can be copied."""
     lines = textwrap.wrap(
         _WINDOWS_PATH.sub(lambda path: path[0].replace(" ", "\0"), printable(text)),
-        max(width, 40),
+        max(width, _NARROWEST),
         initial_indent=lead,
         subsequent_indent=" " * len(lead),
         break_long_words=False,
@@ -37,10 +46,45 @@ def wrapped(text: str, width: int, lead: str) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
+def wrapped_unless_path(text: str, width: int, lead: str = "") -> list[str]:
+    """Nothing tells where a path with spaces ends, so a text that may hold one stays whole."""
+    return [lead + printable(text)] if "/" in text or "\\" in text else wrapped(text, width, lead)
+
+
+def beside_or_below(name: str, text: str, width: int, indent: str) -> list[str]:
+    """`name` ends with the gap that goes before a text on the same line."""
+    if len(line := printable(name + text).rstrip()) <= width:
+        return [line]
+    return [printable(name).rstrip(), *wrapped(text, width, indent)]
+
+
+def heading_lines(parts: Iterable[str], width: int) -> list[str]:
+    """A line breaks only between two parts."""
+    lines: list[str] = []
+    for part in filter(None, parts):
+        if lines and len(longer := f"{lines[-1]} · {part}") <= width:
+            lines[-1] = longer
+        else:
+            lines.append(f"  {part}" if lines else part)
+    return [styled(line, bold=True) for line in lines]
+
+
+def paragraphs(blocks: Iterable[Iterable[str]]) -> str:
+    """Each block is some lines. One with none leaves no gap."""
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
+
+
 def home_as_tilde(text: str, home: str) -> str:
     if len(home) < 2:
         return text
     return re.sub(rf"(?<![\w/.-]){re.escape(home)}(?=[/\\])", "~", text)
+
+
+def local_date(date: str | None) -> str:
+    try:
+        return f"{datetime.fromisoformat(date or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError, OSError):
+        return ""
 
 
 def command_lines(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from whycuda.model.differences import Difference
 from whycuda.model.findings import Finding
 from whycuda.model.trees import LoadTree
-from whycuda.report import terminal
+from whycuda.report.text import MARKS as COLOURED_MARKS
 
-MARKS = {status: mark for status, (mark, _) in terminal.MARKS.items()}
+MARKS = {status: mark for status, (mark, _) in COLOURED_MARKS.items()}
 
 
 @dataclass(frozen=True)

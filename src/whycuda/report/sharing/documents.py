@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from whycuda.model.comparisons import DiffReport, Side
 from whycuda.model.findings import Report, Unchecked
-from whycuda.report.differences import local_date
 from whycuda.report.sharing.blocks import Block, Differences, Document, Heading, Items, Paragraph
+from whycuda.report.text import local_date
 
 
 def report_document(report: Report) -> Document:

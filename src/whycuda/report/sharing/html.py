@@ -13,7 +13,7 @@ from whycuda.report.sharing import blocks
 from whycuda.report.sharing.blocks import MARKS, Block, Document
 from whycuda.report.sharing.drawing import draw_tree
 from whycuda.report.sharing.elements import element
-from whycuda.report.terminal import remedy_words
+from whycuda.report.terminal import remedy_words, verdict_words
 from whycuda.report.text import SHELL_TITLES
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -77,7 +77,6 @@ def _block(block: Block) -> Element:
 
 
 def _finding(finding: Finding) -> Element:
-    verdict = f"{finding.severity}: {finding.cause}, {finding.certainty}"
     evidence = (
         part
         for it in finding.evidence
@@ -86,7 +85,7 @@ def _finding(finding: Finding) -> Element:
     return element(
         "section",
         element("h3", _mark(finding.severity), *_prose(finding.summary)),
-        element("p", verdict, kind="verdict"),
+        element("p", verdict_words(finding), kind="verdict"),
         element("dl", *evidence),
         *(part for n, remedy in enumerate(finding.remedies) for part in _remedy(remedy, n)),
         kind=finding.severity,
