@@ -1,0 +1,91 @@
+"""What users' scripts rely on. A release may add to promised.toml, and never takes from it."""
+
+import inspect
+from pathlib import Path
+
+import click
+import msgspec.inspect
+import pytest
+import tomlkit
+
+import whycuda
+from whycuda.cli import main
+from whycuda.knowledge.causes import Cause, causes
+from whycuda.model.comparisons import DiffReport
+from whycuda.model.copies import Copies
+from whycuda.model.findings import Report
+from whycuda.model.fleet import Fleet
+from whycuda.model.limits import ProbeReport
+from whycuda.model.modules import Solution
+from whycuda.model.outcomes import FixReport, History, PastRepair, SwapReport
+from whycuda.model.plans import Plan
+from whycuda.model.runs import RunReport
+
+PROMISED = tomlkit.parse(Path(__file__).with_name("promised.toml").read_text()).unwrap()
+RESULTS = {
+    "causes": Cause,
+    "check": Report,
+    "diff": DiffReport,
+    "fix": FixReport,
+    "fleet": Fleet,
+    "history": History,
+    "modules": Solution,
+    "plan": Plan,
+    "probe": ProbeReport,
+    "run": RunReport,
+    "swap": SwapReport,
+    "undo": PastRepair,
+    "which": Copies,
+}
+
+
+def parameters(name):
+    signature = inspect.signature(getattr(whycuda, name))
+    bare = (each.replace(annotation=each.empty) for each in signature.parameters.values())
+    return [str(each) for each in bare]
+
+
+def flags(name):
+    command = main.get_command(click.Context(main), name)
+    options = (each for each in command.params if isinstance(each, click.Option))
+    return [flag for option in options for flag in (*option.opts, *option.secondary_opts)]
+
+
+def members(kind):
+    """A record's fields, or the words that a field may hold, through lists and null."""
+    if isinstance(kind, msgspec.inspect.UnionType):
+        return {name: inner for each in kind.types for name, inner in members(each).items()}
+    if isinstance(kind, msgspec.inspect.LiteralType):
+        return dict.fromkeys(kind.values)
+    if hasattr(kind, "item_type"):
+        return members(kind.item_type)
+    return {field.encode_name: field.type for field in getattr(kind, "fields", ())}
+
+
+def json_members(path):
+    command, *steps = path.split("/")
+    found = members(msgspec.inspect.type_info(RESULTS[command]))
+    for step in steps:
+        found = members(found[step])
+    return found
+
+
+def causes_in(layer):
+    return [cause.id for cause in causes().values() if cause.layer == layer]
+
+
+OFFERED = {"api": parameters, "flags": flags, "json": json_members, "causes": causes_in}
+
+
+@pytest.mark.parametrize("part", OFFERED)
+def test_nothing_that_was_promised_is_gone(part):
+    gone = [
+        (name, word)
+        for name, words in PROMISED[part].items()
+        for word in set(words.split()).difference(OFFERED[part](name))
+    ]
+    assert gone == []
+
+
+def test_the_api_has_no_other_name():
+    assert dir(whycuda) == whycuda.__all__ == ["WhycudaError", *PROMISED["api"]]
