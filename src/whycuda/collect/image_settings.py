@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from whycuda.collect.references import LONGEST_VALUE, expanded
+from whycuda.collect.references import expanded
+from whycuda.collect.text import read_lines
 from whycuda.loaders.rooted import RootedView
 from whycuda.loaders.view import FileView
+from whycuda.model.expansion import Allowance
 
 DEFAULT_VARIABLES = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -29,19 +32,21 @@ class _OciConfiguration(msgspec.Struct):
 
 
 def working_folder_of(view: RootedView) -> str:
-    return _oci_process(view).cwd or "/"
+    folder = _oci_process(view).cwd or "/"
+    return "/" if "\0" in folder else folder
 
 
 def variables_of(view: RootedView) -> dict[str, str]:
     """As an OCI bundle, Apptainer or Enroot records them."""
     pairs = (entry.partition("=") for entry in _oci_process(view).env or ())
     variables = {name: value for name, _, value in pairs}
+    allowance = Allowance()
     for path in _scripts(view):
-        for name, text in _assignments(view.read_text(path)):
+        for name, text in _assignments(read_lines(view, path)):
             # Apptainer lets the host's value win by `${NAME:-"…"}`, so defaults must not count.
-            known = variables if f"${{{name}:-" in text else DEFAULT_VARIABLES | variables
-            variables[name] = _value(text, known)
-    return DEFAULT_VARIABLES | variables
+            known = variables if f"${{{name}:-" in text else ChainMap(variables, DEFAULT_VARIABLES)
+            variables[name] = _value(text, known, allowance)
+    return DEFAULT_VARIABLES | {name: it for name, it in variables.items() if "\0" not in it}
 
 
 def _oci_process(view: RootedView) -> _Process:
@@ -60,10 +65,10 @@ def _scripts(view: RootedView) -> list[str]:
     return [f"{_APPTAINER_SCRIPTS}/{name}" for name in names] or of_enroot
 
 
-def _assignments(script: str) -> Iterator[tuple[str, str]]:
+def _assignments(lines: list[str]) -> Iterator[tuple[str, str]]:
     """Those outside conditions and functions. The script is not run."""
     depth = 0
-    for line in script.splitlines():
+    for line in lines:
         if (match := _ASSIGNMENT.fullmatch(line)) and not depth:
             if "$(" not in match[2] and "`" not in match[2]:
                 yield match[1], match[2]
@@ -73,10 +78,10 @@ def _assignments(script: str) -> Iterator[tuple[str, str]]:
             depth = max(depth, 0)
 
 
-def _value(text: str, known: Mapping[str, str]) -> str:
+def _value(text: str, known: Mapping[str, str], allowance: Allowance) -> str:
     try:
-        words = shlex.split(text[:LONGEST_VALUE].rstrip("; "), comments=True)
+        words = shlex.split(text.rstrip("; "), comments=True)
     except ValueError:
         return text
     value = words[0] if words else ""
-    return value if text.startswith("'") else expanded(value, known)
+    return value if text.startswith("'") else expanded(value, known, allowance)

@@ -7,7 +7,7 @@ from whycuda.loaders.view import FileView
 
 
 def read_lines(view: FileView, path: str) -> list[str]:
-    return decoded(view.read_bytes(path)).splitlines()
+    return decoded(view.read_settings(path)).splitlines()
 
 
 def decoded(data: bytes) -> str:

@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
 from whycuda.collect.references import expanded
+from whycuda.collect.text import read_lines
 from whycuda.loaders.environ import home_folder
 from whycuda.loaders.view import FileView
+from whycuda.model.expansion import Allowance
 from whycuda.model.target import Target, Variable
 
 _KEPT = re.compile(
@@ -82,23 +85,23 @@ def _assignments(
 ) -> Iterator[tuple[str, str, str]]:
     home = home_folder(environ)
     known = {**environ, "HOME": home, **dict.fromkeys(_LISTS, "")}
-    seen: set[str] = set()
+    seen, allowance = set[str](), Allowance()
 
     def expand(text: str, variables: Mapping[str, str] = known) -> str:
-        text = expanded(_QUOTED.sub(r"\1\2", text), variables)
+        text = expanded(_QUOTED.sub(r"\1\2", text), variables, allowance)
         return re.sub(r"(^|:)~(?=/)", lambda match: match[1] + home, text)
 
     def read(path: str) -> Iterator[tuple[str, str, str]]:
         if path in seen or len(seen) >= _MAX_FILES:
             return
         seen.add(path)
-        for number, line in enumerate(view.read_text(path).splitlines(), 1):
+        for number, line in enumerate(read_lines(view, path), 1):
             line = re.sub(r"(^|\s)#.*", "", line[:4096])
             for spaced, joined, text in _ASSIGNMENT.findall(line):
                 name = spaced or joined
                 if name in environ and is_kept(name):
                     # Its own earlier value is left out, so that only the line that adds is named.
-                    yield name, expand(text, {**known, name: ""}), f"{path}:{number}"
+                    yield name, expand(text, ChainMap({name: ""}, known)), f"{path}:{number}"
                 if name not in (*_LISTS, "HOME"):
                     known[name] = expand(text)
             for sourced in _SOURCED.findall(line):
