@@ -230,6 +230,23 @@ def test_an_environment_whose_python_was_removed(bare):
         bare.check()
 
 
+def test_a_fault_in_the_probes_leaves_the_report_on_the_files(env, monkeypatch):
+    monkeypatch.delenv("WHYCUDA_DEBUG", raising=False)
+    monkeypatch.setattr("whycuda.probes.run.Probing._probe", lambda *_: 1 / 0)
+    env.uninstall("nvidia-nccl-cu12")
+    report = env.check(depth="default")
+    assert causes(report) == ["library-missing"] and "ZeroDivision" in report.unchecked[0].why
+
+
+def test_a_working_folder_that_was_removed(bare):
+    script = 'mkdir gone; cd gone; rmdir ../gone; exec "$0" -c "$1"'
+    code = "import whycuda; print(*(it.what for it in whycuda.check(gpu='8.0').unchecked))"
+    variables = bare.variables | {"CUDA_HOME": "cuda", "WHYCUDA_DEBUG": "1"}
+    command = ["sh", "-c", script, sys.executable, code]
+    told = subprocess.check_output(command, env=variables, cwd=bare.home, text=True)
+    assert "frameworks" in told and "the driver's start" not in told
+
+
 def test_a_colon_in_a_folders_name_does_no_harm(torch_template, tmp_path):
     assert torch_template.clone(tmp_path / "12:30").check(depth="default").findings == ()
 

@@ -12,6 +12,7 @@ from whycuda.collect.copies import copies_by_stem
 from whycuda.collect.libraries import describe_libraries, paths_met, with_better_copies
 from whycuda.collect.machine import collect_machine, describe_host
 from whycuda.collect.modules import collect_modules
+from whycuda.collect.namesakes import find_namesakes
 from whycuda.collect.owners import Owners
 from whycuda.collect.packages import find_conda_packages
 from whycuda.collect.sites import open_site
@@ -19,7 +20,7 @@ from whycuda.collect.stalls import unanswered, without_stalled_folders
 from whycuda.collect.variables import collect_variables
 from whycuda.knowledge.libraries import driver_name
 from whycuda.loaders.environ import listed_folders
-from whycuda.loaders.view import FileView
+from whycuda.loaders.view import MAX_SETTINGS, FileView
 from whycuda.loaders.watchful import WatchfulView
 from whycuda.model.base import NoPython, WhycudaError
 from whycuda.model.findings import Unchecked
@@ -49,7 +50,10 @@ def take_snapshot(request: Request, view: FileView | None = None) -> Snapshot:
 def _of_real_machine(request: Request) -> Snapshot:
     view = WatchfulView()
     request = without_stalled_folders(request, view)
-    others = also_installed(request, view) if request.mentions_others else []
+    others: list[Unchecked] = []
+    if request.mentions_others:
+        with guarded("whether MATLAB or Julia is installed", others):
+            others += also_installed(request, view)
     try:
         snapshot = _of_machine(request, view)
     except NoPython as error:
@@ -60,8 +64,17 @@ def _of_real_machine(request: Request) -> Snapshot:
 
 def _of_machine(request: Request, view: FileView) -> Snapshot:
     site, unchecked = open_site(request, view)
-    if request.depth == "static":
-        return _describe(request, site, list(_systems_in(request, site, unchecked)), unchecked)
+    if request.depth != "static":
+        with guarded("what only running shows", unchecked):
+            return _probed(request, site, list(unchecked))
+    return _unprobed(request, site, unchecked)
+
+
+def _unprobed(request: Request, site: Site, unchecked: list[Unchecked]) -> Snapshot:
+    return _describe(request, site, list(_systems_in(request, site, unchecked)), unchecked)
+
+
+def _probed(request: Request, site: Site, unchecked: list[Unchecked]) -> Snapshot:
     from whycuda.probes.run import Probing
 
     # The driver starts, and the libraries load, while the files are still being read.
@@ -83,7 +96,7 @@ def _of_image(request: Request, root: str) -> Snapshot:
     view = view_of(root, request.python)
     site, unchecked = open_site(request, view)
     unchecked += left_unchecked(view, site.environ)
-    snapshot = _describe(request, site, list(_systems_in(request, site, unchecked)), unchecked)
+    snapshot = _unprobed(request, site, unchecked)
     machine = Machine(driver=Driver(library=snapshot.machine.driver.library), supposed=True)
     return replace(snapshot, image=request.root, machine=machine, modules=None)
 
@@ -163,5 +176,11 @@ def _describe(
             for path in listed
             if not view.has_entry(path)
         },
-        unchecked=tuple(unchecked),
+        namesakes=find_namesakes(site, systems),
+        unchecked=(*unchecked, *_unread(view)),  # last, once every file has been asked for
     )
+
+
+def _unread(view: FileView) -> Iterator[Unchecked]:
+    why = f"it is over {MAX_SETTINGS >> 10} kB, far more than any configuration, and was not read"
+    return (Unchecked(path, why) for path in sorted(view.oversized))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from whycuda.collect.image_settings import DEFAULT_VARIABLES, variables_of, working_folder_of
 from whycuda.collect.interpreter import describe_python
 from whycuda.collect.layers import complete, is_layer, lent_parts, series_in
+from whycuda.collect.sites import current_folder
 from whycuda.collect.targets import FRAMEWORKS
 from whycuda.loaders.rooted import RootedView
 from whycuda.loaders.view import FileView
@@ -77,8 +78,9 @@ def _find(
     view: RootedView, given: str, environ: Mapping[str, str], may_dangle: bool = False
 ) -> str:
     """`given` is a path inside the image, the same as seen from outside, or a command."""
-    folder, name = os.path.split(os.path.abspath(given))
-    outside = os.path.join(os.path.realpath(folder), name), os.path.abspath(given)
+    on_host = os.path.normpath(os.path.join(current_folder(), given))
+    folder, name = os.path.split(on_host)
+    outside = os.path.join(os.path.realpath(folder), name), on_host
     paths = [os.path.normpath(os.path.join("/", given))]
     paths += [path.removeprefix(view.root) for path in outside if path.startswith(f"{view.root}/")]
     if "/" not in given:

@@ -84,7 +84,7 @@ def surroundings(request: Request) -> tuple[dict[str, str], str]:
     environ = dict(os.environ) if request.environ is None else request.environ
     if _ON_WINDOWS:
         environ = {name.upper(): value for name, value in environ.items()}
-    return environ, request.working_folder or _current_folder()
+    return environ, request.working_folder or current_folder()
 
 
 def program_site(view: FileView, target: Target, environ: Mapping[str, str]) -> Site:
@@ -167,7 +167,7 @@ def _siteconf(view: FileView, given: str | None, folder: str) -> str | None:
     return path
 
 
-def _current_folder() -> str:
+def current_folder() -> str:
     try:
         return os.getcwd()
     except OSError:  # the shell's folder has been removed, here or on its server
@@ -245,6 +245,6 @@ def _pin_manifest(view: FileView, target: Target, unchecked: list[Unchecked]) ->
         return PinManifest()  # nothing carries it out
     try:
         return decode_manifest(view.read_bytes(path) or b"{}", target.site_packages or "")
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         unchecked.append(Unchecked(path, f"the list of pins is damaged: {error}"))
         return PinManifest()

@@ -11,21 +11,11 @@ from whycuda.loaders.view import FileView
 from whycuda.model.base import NoPython, WhycudaError
 from whycuda.model.findings import Unchecked
 from whycuda.model.versions import numbers
+from whycuda.systems import frameworks
 
 _NAMES = ("python", "python3")
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
-FRAMEWORKS = (
-    "torch",
-    "tensorflow",
-    "jax",
-    "cupy",
-    "numba",
-    "onnxruntime",
-    "ctranslate2",
-    "llama_cpp",
-    "theano",
-    "pycuda",
-)
+FRAMEWORKS = ("torch", "numba", "theano", "pycuda", *frameworks.NAMES)
 
 
 def find_program(given: str, environ: Mapping[str, str], working_folder: str) -> str:

@@ -35,9 +35,13 @@ class Probing:
         self._calls = Calls(self._replays, self.gpus.bench)
 
     def __enter__(self) -> "Probing":
-        self._driver = self._pool.submit(self.gpus.start_driver)
-        self._nvml = self._pool.submit(self.gpus.survey)
-        self.loaders.prepare()
+        try:
+            self._nvml = self._pool.submit(self.gpus.survey)  # first: the other waits for it
+            self._driver = self._pool.submit(self.gpus.start_driver)
+            self.loaders.prepare()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

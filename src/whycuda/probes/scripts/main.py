@@ -32,7 +32,8 @@ def main():
     here = os.path.dirname(os.path.realpath(__file__))
     path = [folder for folder in sys.path if os.path.realpath(folder) != here]
     # While our own modules are imported, a user's json.py must not hide the standard one.
-    users = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    listed = os.environ.get("PYTHONPATH")
+    users = [os.path.abspath(entry) for entry in listed.split(os.pathsep)] if listed else []
     sys.path[:] = sorted(path, key=lambda folder: os.path.abspath(folder) in users)
     crash_quietly()
     channel = import_sibling("channel")
