@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from whycuda.loaders.view import FileView
 from whycuda.model.requirements import normalised
 from whycuda.model.target import Package, Target
+from whycuda.model.versions import numbers
 
 Listed = Mapping[str, int | None]
 """Paths with the sizes that they had when they were installed."""
@@ -17,7 +18,8 @@ _METADATA_FOLDER = re.compile(
 _CONDA_RECORD = re.compile(r"(?P<name>.+)-(?P<version>[^-]+)-[^-]+\.json")
 _ENDINGS = (b".dll", b".pyd") if os.name == "nt" else (b".so",)
 _LIBRARY = r"\.(?:dll|pyd)" if os.name == "nt" else r"\.so(?:\.[\d.]+)?"
-_RECORD_LINE = re.compile(rf'"?(.+{_LIBRARY})"?,[^,]*,(\d*)\s*')
+_RECORD_LINE = re.compile(rf'"?(.+{_LIBRARY})"?,[^,]*,(\d{{0,19}})\s*')
+_UPPER_MODULE_LINE = re.compile(r"^(\w+/\w+\.py),[^,\n]*,(\d{1,19})\b", re.M)
 _CONDA_LIBRARY = re.compile(rf'"((?:[Ll]ib|lib64|targets|nvvm|Library|bin)[/\\][^"]+{_LIBRARY})"')
 _ONLY_ON_LINUX = re.compile(r""";(?!.*["']win).*==\s*["']linux""", re.I)
 _CONCERNS_GPU = re.compile(
@@ -27,24 +29,47 @@ _CONCERNS_GPU = re.compile(
 
 def find_packages(view: FileView, target: Target) -> dict[Package, Listed]:
     found: dict[Package, Listed] = {}
-    first_seen_in: dict[str, str] = {}
+    in_force: dict[str, tuple[str, str]] = {}
     for folder in target.import_path:
-        for match in filter(None, map(_METADATA_FOLDER.fullmatch, view.names(folder))):
+        for match in _metadata_in(view, folder):
             name, metadata = normalised(match["name"]), os.path.join(folder, match[0])
             listed = dict(_listed_in_record(view, folder, metadata))
             concerned = bool(listed or _CONCERNS_GPU.search(name))
             by_conda = concerned and view.read_text(f"{metadata}/INSTALLER").strip() == "conda"
+            identity = folder, match["version"]
             package = Package(
                 name=name,
                 version=match["version"],
                 manager="conda" if by_conda else "pip",
                 location=folder,
                 requires=_requirements(view, metadata) if concerned else (),
-                hidden=first_seen_in.setdefault(name, folder) != folder,
+                hidden=in_force.setdefault(name, identity) != identity,
             )
             # conda rewrites paths inside files, so their recorded sizes mean nothing.
             found[package] = dict.fromkeys(listed) if by_conda else listed
     return found
+
+
+def _metadata_in(view: FileView, folder: str) -> Iterator[re.Match[str]]:
+    """Of two releases that were unpacked over each other, the one whose files are there is first."""
+    releases: dict[str, list[re.Match[str]]] = {}
+    for match in filter(None, map(_METADATA_FOLDER.fullmatch, view.names(folder))):
+        releases.setdefault(normalised(match["name"]), []).append(match)
+    for alike in releases.values():
+        if alike[1:]:
+            alike.sort(key=lambda match: numbers(match["version"]), reverse=True)
+            alike.sort(key=lambda match: _count_overwritten(view, folder, match[0]))
+        yield from alike
+
+
+def _count_overwritten(view: FileView, folder: str, metadata_name: str) -> int:
+    """Among its libraries and its uppermost modules, which stand for its thousands of files."""
+    metadata = os.path.join(folder, metadata_name)
+    sizes = dict(_listed_in_record(view, folder, metadata))
+    for name, size in _UPPER_MODULE_LINE.findall(view.read_text(f"{metadata}/RECORD")):
+        sizes[os.path.join(folder, name)] = int(size)
+    statuses = ((view.status(path), size) for path, size in sizes.items() if size)
+    return sum(not status or status.st_size != size for status, size in statuses)
 
 
 def find_conda_packages(view: FileView, prefix: str | None) -> dict[Package, Listed]:
