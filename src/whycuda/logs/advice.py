@@ -52,7 +52,8 @@ def deciding_command(cause: str, facts: Facts, own: str = "") -> str:
 
 
 def _filled(steps: tuple[Step, ...], facts: Facts) -> tuple[Remedy, ...]:
-    return tuple(remedy for step in steps if (remedy := _remedy(step, facts)))
+    filled = (remedy for step in steps if (remedy := _remedy(step, facts)))
+    return tuple({remedy.summary: remedy for remedy in filled}.values())
 
 
 def _remedy(step: Step, facts: Facts) -> Remedy | None:
