@@ -7,6 +7,7 @@ from whycuda.model.trees import Branch, FileCopy, LoadTree
 from whycuda.report.text import home_as_tilde, styled
 
 _COLOURS = {"ok": None, "warning": "yellow", "error": "red"}
+_MOST_SYMBOLS = 3
 
 
 def tree_lines(tree: LoadTree, home: str = "") -> Iterator[str]:
@@ -32,6 +33,8 @@ def _described(copy: FileCopy) -> str:
 
 def _details(branch: Branch) -> Iterator[str]:
     yield from (f"hidden    {_described(copy)}" for copy in branch.hidden)
-    yield from (f"lacks     {name}" for name in branch.lacks)
+    yield from (f"lacks     {name}" for name in branch.lacks[:_MOST_SYMBOLS])
+    if more := branch.lacks[_MOST_SYMBOLS:]:
+        yield f"          and {len(more)} more"
     if branch.state != "ok":
         yield from (f"searched  {folder}" for folder in branch.searched)
