@@ -12,7 +12,7 @@ from hypothesis import given, settings, strategies
 from whycuda.cli import main
 from whycuda.fleet.merging import Merger
 from whycuda.fleet.nodesets import expand, fold
-from whycuda.fleet.partitions import nodes_of_job, parse_options
+from whycuda.fleet.partitions import nodes_of_cluster, nodes_of_job, parse_options
 from whycuda.fleet.wire import Answer, Listener, encode
 from whycuda.model.base import WhycudaError
 from whycuda.model.differences import Fact
@@ -75,6 +75,13 @@ def test_expanding_undoes_folding(names):
 def test_what_is_no_list_of_nodes(nodelist):
     with pytest.raises(WhycudaError, match="nodes"):
         expand(nodelist)
+
+
+def test_a_file_of_nodes_that_is_not_text_is_a_plain_error(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "nodes").write_bytes(b"n\xff")
+    with pytest.raises(WhycudaError, match="nodes' is not a list of nodes"):
+        nodes_of_cluster(parse_options(["-w", str(tmp_path / "nodes")]))
 
 
 def test_without_scontrol_a_job_names_its_own_nodes(monkeypatch, tmp_path):

@@ -101,7 +101,16 @@ def test_a_newer_format_is_refused(header):
         undo(None, print)
 
 
-def test_a_damaged_journal_does_not_stop_a_check(header):
-    write(header.with_name("ffff.applying.json"), "{")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        "[" * 100_000,
+        '{"format": 1, "id": "ffff", "command": "", "started": "", "root": "", "stores": []}',
+    ],
+    ids=["cut", "nested", "no store"],
+)
+def test_a_damaged_journal_does_not_stop_a_check(header, text):
+    write(header.with_name("ffff.applying.json"), text)
     (unchecked,) = interrupted_repairs()
     assert "cannot be read" in unchecked.why

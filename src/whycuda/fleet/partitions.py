@@ -148,7 +148,10 @@ def _expand(nodelist: str | None) -> list[str]:
     if not nodelist:
         return []
     if "/" in nodelist:  # to srun, that is a file of names
-        with contextlib.suppress(OSError), open(nodelist, encoding="utf-8-sig") as file:
+        with (
+            contextlib.suppress(OSError, UnicodeError),
+            open(nodelist, encoding="utf-8-sig") as file,
+        ):
             nodelist = ",".join(file.read().split())
     return expand(nodelist)
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from typing import Literal, TypeVar, cast, get_args
+from typing import Annotated, Literal, TypeVar, cast, get_args
 
 import msgspec
 
@@ -22,6 +22,7 @@ UNFINISHED: tuple[Phase, ...] = ("applying", "undoing", "pruning")
 
 _HEADER_NAME = re.compile(rf"([0-9a-f]+)\.({'|'.join(get_args(Phase))})\.json")
 _STEP_NAME = re.compile(r"step-(\d+)\.json")
+_DAMAGE = (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError)
 
 
 class Content(Record, frozen=True, omit_defaults=True):
@@ -67,7 +68,7 @@ class Header(Record, frozen=True, kw_only=True):
     command: str
     started: str
     root: str
-    stores: tuple[str, ...]
+    stores: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     """The folders that hold the backups. The first also holds the steps."""
     summaries: tuple[str, ...] = ()
 
@@ -157,7 +158,7 @@ def write_step(header: Header, number: int, step: Step) -> None:
 def _names(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):  # the last, for a NUL in it
         return []
     except OSError as error:
         raise WhycudaError(f"the journal cannot be read: {files.in_words(error)}") from error
@@ -175,5 +176,5 @@ def _read(path: str, kind: type[_Document]) -> _Document:
         if document["format"] > (FORMAT_WITH_VARIABLES if kind is Step else FORMAT):
             raise WhycudaError(f"{path} was written by a newer whycuda; upgrade to read it")
         return msgspec.convert(document, kind)
-    except (OSError, ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+    except (OSError, *_DAMAGE) as error:
         raise WhycudaError(f"the journal {path} cannot be read: {error}") from error
