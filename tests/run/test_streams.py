@@ -21,6 +21,14 @@ def test_bytes_and_status_pass_unchanged():
     assert (ran.returncode, ran.stdout, ran.stderr) == (7, data, b"a\r\n\377b")
 
 
+def test_a_job_that_removes_its_own_folder_is_still_explained(tmp_path):
+    (folder := tmp_path / "job").mkdir()
+    job = "rmdir ../job; echo 'CUDA error: out of memory' >&2; exit 3"
+    ran = run("sh", "-c", job, cwd=folder, text=True)
+    assert ran.returncode == 3
+    assert "out-of-memory" in ran.stderr
+
+
 def test_two_streams_to_one_file_keep_their_order(tmp_path):
     shell(
         line("sh", "-c", "for n in $(seq 300); do echo $n; echo $n >&2; done") + " &>log", tmp_path

@@ -1,5 +1,6 @@
 """What became of a command, on either system."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -30,9 +31,23 @@ def not_found(name: str) -> CannotStart:
 class Outcome(NamedTuple):
     command: tuple[str, ...]
     environ: dict[str, str]
+    working_folder: str
     ending: Ending
     transcript: Transcript
     members: tuple[Member, ...]
     ends_line: bool
     """Whether standard error was left at the start of a line."""
     write_failure: OSError | None
+
+    def as_given(self, executable: str, arguments: tuple[str, ...] = ()) -> Member:
+        """A program with the command's own surroundings, and by default its words."""
+        words = arguments or self.command
+        return Member(executable, words, False, self.environ, self.working_folder)
+
+
+def current_folder() -> str:
+    """Ask before the command runs, since a job may remove its own folder."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.sep

@@ -109,7 +109,7 @@ def prime_suspect(outcome: Outcome, tail: str) -> Suspect | None:
 def _application(outcome: Outcome) -> Suspect | None:
     """The first Julia or MATLAB, unless a Python started it. Later ones are its workers."""
     given = _located(outcome.command[0], outcome.environ) or ""
-    whole = Member(given, outcome.command, False, outcome.environ, os.getcwd())
+    whole = outcome.as_given(given)
     for it in (*outcome.members, whole):
         request = request_for(it.executable, it.arguments[1:], it.environ, it.working_folder)
         if request and not any(above.is_python for above in it.ancestors):
@@ -119,7 +119,7 @@ def _application(outcome: Outcome) -> Suspect | None:
 
 def builder(outcome: Outcome, suspect: Suspect | None) -> Suspect | None:
     """For a failed build: the suspect with nvcc named too, or else the surroundings of nvcc."""
-    given = Member(outcome.command[0], outcome.command, False, outcome.environ, os.getcwd())
+    given = outcome.as_given(outcome.command[0])
     for it in (given, *reversed(() if suspect else outcome.members)):
         if _bare_name(it.executable) == NVCC:
             request = Request(named=(NVCC,), environ=it.environ, working_folder=it.working_folder)
@@ -200,11 +200,11 @@ def _program(path: str, environ: dict[str, str], folder: str) -> Suspect:
 def _missed(path: str, outcome: Outcome) -> Suspect:
     """The command's own variables are known, though not those that a script adds."""
     if path == _located(outcome.command[0], outcome.environ):
-        return _program(path, outcome.environ, os.getcwd())
-    environ = {**outcome.environ, "PWD": os.getcwd()}
+        return _program(path, outcome.environ, outcome.working_folder)
+    environ = {**outcome.environ, "PWD": outcome.working_folder}
     if scripts := [it for it in _shell_scripts(outcome) if os.path.basename(path) in it]:
         environ = variables_given(scripts[-1], path, environ)
-    return _program(path, environ, os.getcwd())._replace(seen=False)
+    return _program(path, environ, outcome.working_folder)._replace(seen=False)
 
 
 def _shell_scripts(outcome: Outcome) -> list[str]:
@@ -213,7 +213,7 @@ def _shell_scripts(outcome: Outcome) -> list[str]:
     words = outcome.command
     if os.path.basename(words[0]) not in SHELLS:
         words = ("sh", *words) if words[0].endswith(".sh") else ("sh", "-c", shlex.join(words))
-    given = Member(words[0], words, False, outcome.environ, os.getcwd())
+    given = outcome.as_given(words[0], words)
     return [_source(shell) for shell in (given, *shells)]
 
 

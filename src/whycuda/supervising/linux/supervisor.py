@@ -19,7 +19,7 @@ from whycuda.supervising.linux.child import given_environ, start
 from whycuda.supervising.linux.family import Family
 from whycuda.supervising.linux.memory import memory_kills
 from whycuda.supervising.linux.signals import Signals
-from whycuda.supervising.outcome import ALARMING, GRACE_SECONDS, Outcome
+from whycuda.supervising.outcome import ALARMING, GRACE_SECONDS, Outcome, current_folder
 from whycuda.supervising.transcript import Transcript
 
 _MOST_LEFT_OVER = 4 << 20
@@ -31,7 +31,7 @@ _RELAYED = ("INT", "ILL", "ABRT", "BUS", "FPE", "KILL", "SEGV", "TERM")
 
 def supervise(command: Sequence[str]) -> Outcome:
     """Uses this process's own descriptors and signals, so it is for the main thread alone."""
-    environ, kills_before = given_environ(), memory_kills()
+    environ, folder, kills_before = given_environ(), current_folder(), memory_kills()
     by_descriptor = open_channels()
     channels = list(dict.fromkeys(by_descriptor.values()))
     with Signals() as signals:
@@ -48,6 +48,7 @@ def supervise(command: Sequence[str]) -> Outcome:
     return Outcome(
         tuple(command),
         environ,
+        folder,
         _ending(child.returncode, signals.received, kills),
         relay.transcript,
         relay.family.members,

@@ -33,9 +33,9 @@ _PATIENCE_SECONDS = 1.0
 
 def supervise(command: Sequence[str]) -> Outcome:
     """Uses this process's own descriptors and signals, so it is for the main thread alone."""
-    environ = dict(os.environ)
+    environ, folder = dict(os.environ), os.getcwd()
     launch = launch_of(command, environ)
-    relay = _Relay(Family(environ, os.getcwd()))
+    relay = _Relay(Family(environ, folder))
     job = JobObject(KILL_ON_CLOSE | ALLOW_BREAKAWAY)
     arrivals = Arrivals(job)
     with _noting_interrupts() as interrupts:
@@ -52,6 +52,7 @@ def supervise(command: Sequence[str]) -> Outcome:
     return Outcome(
         tuple(command),
         environ,
+        folder,
         _ending(child.returncode, members, bool(interrupts)),
         relay.transcript,
         members,
