@@ -1,5 +1,6 @@
 """Real pip and uv, with an index of small wheels."""
 
+import os
 import shutil
 import subprocess
 
@@ -254,3 +255,15 @@ def test_a_private_copy_is_pinned_whole_with_what_it_needs(
     assert len(list((env.site / "whycuda-private").iterdir())) == 1 + (not blas_is_installed)
     undo(None, print)
     assert contents(env.root) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_leaves_no_cache_in_a_users_home(env, wheelhouse, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    os.chown(home, 12345, 12345)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("UV_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    module(wheelhouse, "lib", "2")
+    carry_out(env, ReplacePackages(install=("lib==2",)))
+    assert (installed(env), contents(home)) == (["lib-2"], {})
