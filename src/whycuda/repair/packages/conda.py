@@ -90,7 +90,7 @@ def _records(prefix: str) -> dict[str, _Record]:
             with open(path, "rb") as file:
                 fields = json.load(file)
             records[fields["name"]] = _Record(path, fields)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise StepError(f"conda's record {path} is damaged") from error
     return records
 
