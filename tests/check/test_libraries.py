@@ -332,3 +332,23 @@ def test_an_optional_load_that_meets_a_fault_first_does_not_make_it_a_warning(en
     assert causes(diagnose(replace(taken, systems=(system,)), what_if=WhatIf("8.0"))) == [
         "library-shadowed"
     ]
+
+
+def test_an_install_that_was_cut_short_is_done_again(env):
+    truncate(env.site / "torch/lib/libtorch_cuda.so")
+    shutil.rmtree(env.site / "torch-2.5.1.dist-info")
+    (finding,) = env.check().errors
+    assert finding.remedies[0].repair.install == ("torch==2.5.1+cu124",)
+
+
+def test_a_lost_file_is_not_called_a_package_that_is_not_installed(env):
+    (env.wheel_folder("nccl") / "libnccl.so.2").unlink()
+    (finding,) = env.check().errors
+    assert finding.summary.endswith("and it is gone from the installed packages")
+
+
+def test_a_32_bit_library_by_itself_is_no_error(bare):
+    library = build(bare.root / "libplugin.so", flags=["-m32", "-nostdlib"])
+    (finding,) = bare.check(python=None, program=str(library)).findings
+    assert (finding.cause, finding.severity) == ("library-wrong-platform", "warning")
+    assert finding.summary == "libplugin.so is 32-bit, so no 64-bit program can load it"

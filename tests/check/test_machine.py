@@ -3,11 +3,13 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.environments import causes, commands, driver_library
+from tests.environments import TAG, causes, commands, driver_library
+from tests.libraries import build
 from whycuda.collect.assemble import take_snapshot
 from whycuda.loaders.view import FileView
 from whycuda.model.machine import Gpu
 from whycuda.model.probes import Call, DeviceProbe, DriverProbe, Probes
+from whycuda.model.systems import Tool
 from whycuda.rules.diagnose import diagnose
 from whycuda.rules.visibility import visible_gpus
 
@@ -183,3 +185,109 @@ def test_a_compatibility_library_counts_on_a_supposed_machine(env, driver, expec
     driver_library(env.root / "compat", "575.57.08")
     env.variables["LD_LIBRARY_PATH"] = str(env.root / "compat")
     assert causes(env.check(driver=driver)) == expected
+
+
+def with_cards(taken, *capabilities):
+    """In the order of the bus."""
+    cards = tuple(Gpu(name="NVIDIA GPU", capability=each) for each in capabilities)
+    files = {f"/dev/nvidia{number}": True for number in range(len(cards))}
+    driver = replace(taken.machine.driver, device_files=files)
+    return replace(taken, machine=replace(taken.machine, gpus=cards, driver=driver))
+
+
+def verdicts(report):
+    return {(finding.cause, finding.severity) for finding in report.findings}
+
+
+@pytest.mark.parametrize(
+    ("cards", "severity"),
+    [(("3.5",), "error"), (("3.5", "8.0"), "warning"), (("3.5", None), "warning")],
+)
+def test_an_old_card_for_the_display_breaks_nothing(env, cards, severity):
+    taken = with_cards(snapshot_of(env, WORKING), *cards)
+    (torch,) = taken.systems
+    torch = replace(torch, tools=(Tool(name="ptxas", path="/ptxas", version="12.4"),))
+    expected = ("driver-dropped-gpu", "arch-not-built", "arch-unknown-to-compiler")
+    report = diagnose(replace(taken, systems=(torch,)))
+    assert verdicts(report) == {(cause, severity) for cause in expected}
+
+
+@pytest.mark.parametrize(
+    ("order", "severity"), [("FASTEST_FIRST", "warning"), ("PCI_BUS_ID", "error")]
+)
+def test_gpus_are_not_numbered_in_the_order_of_the_bus(env, order, severity):
+    env.variables |= {"CUDA_VISIBLE_DEVICES": "0", "CUDA_DEVICE_ORDER": order}
+    taken = with_cards(snapshot_of(env, WORKING), "6.1", "8.0")
+    assert verdicts(diagnose(taken)) == {("arch-not-built", severity)}
+
+
+@pytest.mark.parametrize(
+    ("cards", "severity"), [(("12.0", "8.6"), "error"), (("8.6", "6.1"), "warning")]
+)
+def test_a_program_takes_the_gpu_that_the_driver_puts_first(env, cards, severity):
+    devices = tuple(DeviceProbe(name="GPU", capability=each, launched=True) for each in cards)
+    report = probed(snapshot_of(env, WORKING), 0, devices)
+    assert verdicts(report) == {("arch-not-built", severity)}
+
+
+def test_files_cannot_say_that_a_jetson_has_no_gpu(env):
+    report = diagnose(snapshot_of(env, NO_GPU, "1.1", "lib/tegra"))
+    assert report.findings == ()
+    assert "whether the driver starts" in [item.what for item in report.unchecked]
+
+
+@pytest.mark.parametrize(
+    ("distribution", "first"),
+    [
+        ("debian", "sudo apt install linux-headers-6.11.0"),
+        ("fedora", "sudo dnf install kernel-devel-6.11.0"),
+        ("arch", "sudo dkms autoinstall"),
+    ],
+)
+def test_no_distribution_is_given_anothers_installer(env, distribution, first):
+    files = {"proc/sys/kernel/osrelease": "6.11.0", "etc/os-release": f"ID={distribution}"}
+    (finding,) = diagnose(snapshot_of(env, INSTALLED | files, None)).findings
+    assert commands(finding)[0] == first
+
+
+def call_the_driver(env):
+    """PyTorch's extension calls a function that only a later driver has."""
+    function = "int cuTensorMapEncodeTiled(void) { return 0; }"
+    later = build(env.root / "later/libcuda.so.1", function)
+    build(
+        env.site / f"torch/_C.{TAG}.so",
+        "int cuTensorMapEncodeTiled(void); int call(void) { return cuTensorMapEncodeTiled(); }",
+        needs=[env.site / "torch/lib/libtorch_cuda.so", later],
+        rpath="$ORIGIN/lib",
+    )
+
+
+def test_a_driver_that_lacks_a_function_is_blamed_for_it(env):
+    call_the_driver(env)
+    (finding,) = diagnose(snapshot_of(env, WORKING)).findings
+    assert not env.imports()
+    assert finding.cause == "driver-too-old"
+    assert "cuTensorMapEncodeTiled" in finding.evidence[0].text
+    assert "newer driver" in finding.remedies[-1].summary
+    assert env.check().findings == ()  # a supposed machine has another
+
+
+def test_a_function_that_the_stub_lacks_is_no_fault_of_its_own(env):
+    call_the_driver(env)
+    driver_library(env.root / "toolkit", status=34)
+    env.variables["LD_LIBRARY_PATH"] = str(env.root / "toolkit")
+    assert causes(diagnose(snapshot_of(env, WORKING))) == ["driver-stub-loaded"]
+
+
+def test_the_drivers_video_library_is_missed_only_beside_a_driver(env):
+    video = build(env.root / "elsewhere/libnvcuvid.so.1")
+    torch = env.site / "torch/lib/libtorch_cuda.so"
+    build(env.site / f"torch/_C.{TAG}.so", needs=[torch, video], rpath="$ORIGIN/lib")
+    video.unlink()
+    assert env.check().findings == ()
+    assert causes(diagnose(snapshot_of(env, NO_DRIVER, None))) == ["driver-missing"]
+    assert causes(diagnose(snapshot_of(env, WORKING))) == ["library-missing"]
+
+
+def test_an_old_library_beside_a_new_module_is_not_an_old_driver(env):
+    assert causes(diagnose(snapshot_of(env, WORKING, "470.57.02"))) == ["driver-mismatch"]

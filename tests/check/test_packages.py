@@ -169,7 +169,8 @@ def test_llama_cpp(bare, name, expected):
     bare.write("llama_cpp/__init__.py")
     report = bare.check()
     assert causes(report) == expected
-    assert all("GGML_CUDA=on" in commands(finding)[0] for finding in report.findings)
+    for finding in report.findings:  # the variable is for pip, and not for what installs pip
+        assert f"CMAKE_ARGS=-DGGML_CUDA=on {bare.python} -m pip install" in commands(finding)[0]
 
 
 def test_an_unknown_package_is_a_warning_until_it_is_named(env):

@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from tests.environments import cudnn, nvjitlink
 from tests.libraries import needs_compiler, truncate
@@ -14,7 +15,9 @@ from whycuda.collect.assemble import take_snapshot
 from whycuda.model.differences import Fact
 from whycuda.model.findings import Finding
 from whycuda.model.machine import WhatIf
+from whycuda.model.systems import System
 from whycuda.rules.comparing.differences import differences
+from whycuda.rules.comparing.facts import facts_of
 from whycuda.rules.hardware import suppose
 
 pytestmark = needs_compiler
@@ -160,3 +163,9 @@ def test_a_lost_plugin_comes_before_the_build_that_it_leaves():
     )
     found = differences(before, [Fact("build", "JAX", "for the CPU only")], [failure])
     assert [it.subject for it in found] == ["jax-cuda12-plugin", "JAX"]
+
+
+def test_a_compiler_that_only_one_check_asked_about_is_no_change(env):
+    plain = state(env)
+    asked = replace(plain, systems=(*plain.systems, System(id="nvcc", title="nvcc")))
+    assert differences(facts_of(asked), facts_of(plain)) == ()

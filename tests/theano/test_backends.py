@@ -8,10 +8,14 @@ import time
 
 import pytest
 from filelock import FileLock
+from msgspec.structs import replace
 
 from tests.libraries import build, needs_compiler
 from tests.repair.trees import write
-from whycuda.model.machine import WhatIf
+from whycuda.model.caches import FolderTrial
+from whycuda.model.machine import Machine, WhatIf
+from whycuda.model.probes import Probes
+from whycuda.rules.diagnose import diagnose
 
 pytestmark = needs_compiler
 
@@ -180,3 +184,14 @@ def test_pytensors_lock_counts_only_while_it_is_held(with_release):
         assert not person.examine(depth="deep")[0].probes.jobs.get("pytensor")
     assert finding.summary.startswith(f"process {os.getpid()} ")
     assert not any(remedy.repair for remedy in finding.remedies)
+
+
+def test_a_held_temporary_folder_comes_before_the_lack_of_a_gpu(with_release):
+    person = with_release("1.0.5")
+    person.variables["THEANO_FLAGS"] = "device=cuda"
+    taken = person.examine(named=("theano",))[0]
+    folder = taken.systems[0].folders[0]
+    held = FolderTrial(folder=folder, path=folder.path, problem="held", step="delete")
+    report = diagnose(replace(taken, machine=Machine(), probes=Probes(folders=(held,))))
+    found = [finding.cause for finding in report.errors]
+    assert (found[0], found.count("file-locked"), len(found) > 2) == ("file-locked", 1, True)

@@ -9,11 +9,13 @@ from whycuda.model.trees import LoadTree
 
 Severity = Literal["error", "warning", "note"]
 Certainty = Literal["proven", "predicted", "possible"]
+Verdict = Literal["ok", "warning", "error", "unchecked"]
 Shell = Literal["cmd", "powershell"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 CERTAINTIES: tuple[Certainty, ...] = ("proven", "predicted", "possible")
 
+UNDO_HINT = "; `whycuda undo` takes it back"
 MACHINE = "machine"
 """The `system` of a finding that belongs to no one framework."""
 
@@ -35,6 +37,11 @@ class Remedy(Record, frozen=True):
     """On Windows, the commands for each shell, where they differ."""
     shell: Shell | None = None
     """Which of those `commands` is. None where the user's shell is not known: they are cmd's."""
+
+    @property
+    def action(self) -> str:
+        """The summary, without the hint that it can be undone."""
+        return self.summary.removesuffix(UNDO_HINT)
 
 
 class Finding(Record, frozen=True, kw_only=True):
@@ -61,7 +68,7 @@ class SystemSummary(Record, frozen=True, kw_only=True):
     system: str
     title: str
     version: str | None
-    status: Literal["ok", "warning", "error", "unchecked"]
+    status: Verdict
     detail: str
     evidence: tuple[Evidence, ...] = ()
     """For a system that compiles: the compilers that are installed, and those that it takes."""

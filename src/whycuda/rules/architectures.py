@@ -1,7 +1,5 @@
 """The architecture layer: whether the code that a system loads can run on the GPU."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from whycuda.knowledge.architectures import (
@@ -23,9 +21,9 @@ from whycuda.rules.compatibility import predates
 from whycuda.rules.describing import file_name, library_title, titled
 from whycuda.rules.driver_age import too_old
 from whycuda.rules.findings import new_finding
-from whycuda.rules.hardware import capabilities, driver_cuda
+from whycuda.rules.hardware import driver_cuda, for_each_gpu
 from whycuda.rules.installing import install_remedy
-from whycuda.rules.mismatches import source_build_command
+from whycuda.rules.mismatches import source_build_commands
 from whycuda.rules.reinstalling import suitable_build_remedies
 
 # A framework keeps a few kernels for special GPUs, and those do not make it run there.
@@ -33,11 +31,8 @@ _LEAST_SHARE = 0.1
 _LAST_CUDNN_BEFORE_TURING = "9.10"
 
 
-def architecture_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
-    wanted = capabilities(snapshot)
-    found = [f for capability in wanted if (f := _judge(snapshot, system, capability))]
-    for finding in found:  # an old card for the display leaves the others usable
-        yield finding if len(found) == len(wanted) else replace(finding, severity="warning")
+def architecture_findings(snapshot: Snapshot, system: System) -> list[Finding]:
+    return for_each_gpu(snapshot, lambda capability: _judge(snapshot, system, capability))
 
 
 def _judge(snapshot: Snapshot, system: System, capability: str) -> Finding | None:
@@ -141,10 +136,7 @@ def _remedies(
     name, value = (
         ("TORCH_CUDA_ARCH_LIST", capability) if system.framework else ("CUDAARCHS", digits)
     )
-    setting = set_variable(name, value, snapshot.host.os)
     summary = f"build {system.title} from its source for this GPU"
     if not system.package:
-        return [Remedy(summary, (setting,))]
-    build = source_build_command(snapshot, system.package)
-    lines = (setting, build) if snapshot.host.os == "windows" else (f"{name}={value} {build}",)
-    return [Remedy(summary, lines)]
+        return [Remedy(summary, (set_variable(name, value, snapshot.host.os),))]
+    return [Remedy(summary, source_build_commands(snapshot, system.package, {name: value}))]

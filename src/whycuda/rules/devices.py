@@ -18,6 +18,7 @@ from whycuda.rules.findings import machine_finding
 from whycuda.rules.hardware import (
     NO_DEVICE,
     NONE_VISIBLE,
+    bus_shows_gpus,
     driver_dll_ran,
     driver_library,
     driver_works,
@@ -72,7 +73,7 @@ def exposure_findings(snapshot: Snapshot) -> Iterator[Finding]:
 def _absent(snapshot: Snapshot) -> Finding | None:
     host, machine = snapshot.host, snapshot.machine
     library = driver_library(snapshot)
-    if not machine.bus_readable and library and not library.stub and not snapshot.probes.driver:
+    if library and not (library.stub or bus_shows_gpus(snapshot) or snapshot.probes.driver):
         return None  # files cannot tell
     looked = "no NVIDIA device on the PCI bus" if machine.bus_readable else "no PCI bus to look at"
     evidence = [Evidence("found", f"{looked}, and no /dev/nvidia0")]

@@ -21,6 +21,7 @@ from whycuda.rules.hardware import describe_hardware, suppose
 from whycuda.rules.libraries.faults import library_faults
 from whycuda.rules.mismatches import blaming_pythonpath, mismatch_findings
 from whycuda.rules.modules import with_module_remedies
+from whycuda.rules.namesakes import namesake_findings
 from whycuda.rules.packages import conflict_findings, cpu_only_findings
 from whycuda.rules.permissions import closed_finding
 from whycuda.rules.proof import with_failures
@@ -100,19 +101,20 @@ def _in_order_met(
     unfit = set[str | None]()
     for system in systems:
         run = guards[system.id]
-        if system.framework not in unfit:  # they are replaced together with their framework
-            of_code = run(architecture_findings, snapshot, system)
-            unfit |= {system.id for finding in of_code if finding.severity == "error"}
-            yield from of_code
-            yield from run(tool_findings, snapshot, system)
-        yield from run(cache_findings, snapshot, system)
+        stays = system.framework not in unfit  # or it is replaced together with its framework
+        of_code = run(architecture_findings, snapshot, system) if stays else []
+        unfit |= {system.id for finding in of_code if finding.severity == "error"}
+        yield from of_code
+        yield from run(cache_findings, snapshot, system)  # a compiler fails without its folders
+        yield from run(tool_findings, snapshot, system) if stays else []
 
 
 def _of_files(
     snapshot: Snapshot, system: System, run: Guard
 ) -> tuple[list[Finding], list[Finding]]:
     """The faults that stop a system's start, and those that it meets later."""
-    of_own = run(theano.start_findings, snapshot, system)
+    of_own = run(namesake_findings, snapshot, system)
+    of_own += run(theano.start_findings, snapshot, system)
     of_own += run(pycuda.start_findings, snapshot, system)
     of_package = run(conflict_findings, snapshot, system) + run(mismatch_findings, snapshot, system)
     if any(map(_is_wrong_package, of_package)):
@@ -146,8 +148,9 @@ def _of_machine(snapshot: Snapshot) -> list[Finding]:
     stubs = list(driver.stub_findings(snapshot))
     withheld = list(devices.exposure_findings(snapshot))
     given = not withheld and devices.gpu_in_sight(snapshot)
-    dropped = list(driver_age.dropped_findings(snapshot))
-    state = list(driver.state_findings(snapshot)) if given and not dropped else []
+    dropped = driver_age.dropped_findings(snapshot)
+    is_served = all(finding.severity != "error" for finding in dropped)
+    state = list(driver.state_findings(snapshot)) if given and is_served else []
     hidden = list(devices.hidden_findings(snapshot))
     in_use = [] if hidden or stubs or withheld else list(gpu_state.findings(snapshot))
     # These explain whatever the driver said.

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from whycuda.knowledge.libraries import driver_name
-from whycuda.model.findings import MACHINE, Certainty, Evidence, Finding, Remedy
-from whycuda.model.libraries import Candidate, LibraryFile
+from whycuda.model.findings import MACHINE, Evidence, Finding, Remedy
+from whycuda.model.libraries import Candidate
 from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.statuses import describe_status
 from whycuda.model.versions import numbers
 from whycuda.rules import driver_windows
-from whycuda.rules.describing import copy_evidence, folder_of, gpu_evidence, listed
+from whycuda.rules.describing import copy_evidence, folder_of
 from whycuda.rules.findings import machine_finding, new_finding
 from whycuda.rules.hardware import (
     IS_STUB,
@@ -22,8 +22,10 @@ from whycuda.rules.hardware import (
     driver_library,
     driver_works,
     init_status,
+    real_driver_libraries,
 )
-from whycuda.rules.operating_system import driver_remedy, first_driver_remedy
+from whycuda.rules.kernel_module import module_state
+from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.search_paths import drop_from_variable, move_away_remedy, prepend_to_library_path
 
 LIBRARY = "libcuda.so.1"
@@ -80,7 +82,7 @@ def state_findings(snapshot: Snapshot) -> Iterator[Finding]:
     if snapshot.machine.supposed:
         yield from filter(None, [_mismatch(snapshot) if compat_library(snapshot) else None])
     elif not driver_works(snapshot):
-        checks = (_module_state, _library_state, _mismatch)
+        checks = (module_state, _library_state, _mismatch)
         if snapshot.host.os == "windows":
             checks = (
                 driver_windows.device_state,
@@ -89,82 +91,6 @@ def state_findings(snapshot: Snapshot) -> Iterator[Finding]:
             )
         if finding := next(filter(None, (check(snapshot) for check in (*checks, _refusal))), None):
             yield finding
-
-
-def _real_libraries(snapshot: Snapshot) -> list[LibraryFile]:
-    return [
-        library
-        for library in snapshot.libraries.values()
-        if library.soname == LIBRARY
-        and not library.stub
-        and library.platform == snapshot.target.platform
-    ]
-
-
-def _module_state(snapshot: Snapshot) -> Finding | None:
-    driver, host = snapshot.machine.driver, snapshot.host
-    has_nodes = any(not path.endswith("uvm") for path in driver.device_files)
-    if driver.kernel_version or "nvidia" in driver.loaded_modules or has_nodes or host.wsl:
-        return None
-    evidence = gpu_evidence(snapshot)
-    if not (driver.module_kernels or _real_libraries(snapshot)):
-        remedies = [first_driver_remedy(snapshot)]
-        return machine_finding(
-            "driver-missing", "driver", "no NVIDIA driver is installed", evidence, remedies
-        )
-    why, remedy, certainty = _why_not_loaded(snapshot)
-    summary = f"the driver is installed, but {why}"
-    return machine_finding("driver-not-loaded", "driver", summary, evidence, [remedy], certainty)
-
-
-def _why_not_loaded(snapshot: Snapshot) -> tuple[str, Remedy, Certainty]:
-    driver, host = snapshot.machine.driver, snapshot.host
-    is_debian = host.distribution in ("debian", "ubuntu")
-    if driver.module_kernels and host.kernel not in driver.module_kernels:
-        headers = (
-            "sudo apt install linux-headers-$(uname -r)"
-            if is_debian
-            else "sudo dnf install kernel-devel-$(uname -r)"
-        )
-        remedy = Remedy(
-            "build it for this kernel",
-            (headers, "sudo dkms autoinstall", "sudo modprobe nvidia"),
-            True,
-        )
-        why = (
-            f"its module is built for kernel {listed(driver.module_kernels)}, not for {host.kernel}"
-        )
-        return why, remedy, "predicted"
-    if driver.secure_boot:
-        enrol = (
-            "sudo update-secureboot-policy --enroll-key"
-            if host.distribution == "ubuntu"
-            else "sudo mokutil --import /var/lib/dkms/mok.pub"
-        )
-        remedy = Remedy(
-            "enrol the module's key and reboot, or turn Secure Boot off", (enrol,), True
-        )
-        return (
-            "its module is not loaded, and Secure Boot refuses unsigned modules",
-            remedy,
-            "possible",
-        )
-    if "nouveau" in driver.loaded_modules:
-        commands = (
-            "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf",
-            "sudo update-initramfs -u" if is_debian else "sudo dracut --force",
-        )
-        return (
-            "nouveau holds the GPU",
-            Remedy("block nouveau, then reboot", commands, True),
-            "predicted",
-        )
-    remedy = Remedy(
-        "load it; if it refuses, the kernel's log says why",
-        ("sudo modprobe nvidia", "sudo dmesg | grep NVRM"),
-        True,
-    )
-    return "its kernel module is not loaded", remedy, "predicted"
 
 
 def _library_state(snapshot: Snapshot) -> Finding | None:
@@ -178,7 +104,7 @@ def _library_state(snapshot: Snapshot) -> Finding | None:
         return machine_finding(
             "library-corrupt", LIBRARY, f"{LIBRARY} is damaged", evidence, remedies
         )
-    for copy in _real_libraries(snapshot):
+    for copy in real_driver_libraries(snapshot):
         if "compat" not in copy.path:
             export = prepend_to_library_path(snapshot, [folder_of(snapshot, copy.path)])
             remedies = [Remedy("put it on the search path", (export,))]

@@ -11,25 +11,33 @@ from whycuda.model.versions import major
 from whycuda.rules.compatibility import outruns_driver
 from whycuda.rules.describing import titled
 from whycuda.rules.findings import machine_finding, new_finding
-from whycuda.rules.hardware import capabilities, driver_cuda, driver_version, driver_works
+from whycuda.rules.hardware import (
+    driver_cuda,
+    driver_version,
+    driver_works,
+    for_each_gpu,
+)
 from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.reinstalling import suitable_build_remedies
 
 
-def dropped_findings(snapshot: Snapshot) -> Iterator[Finding]:
-    version = driver_version(snapshot)
-    for capability in () if driver_works(snapshot) else capabilities(snapshot):
-        known = architecture(capability)
-        if known and known.last_driver and is_past_branch(version, known.last_driver):
-            branch = known.last_driver
-            yield machine_finding(
-                "driver-dropped-gpu",
-                "driver",
-                f"driver {version} no longer supports {known.name} GPUs ({capability})",
-                [Evidence("last", f"the {branch} branch")],
-                [driver_remedy(snapshot, f"install the {branch} driver", branch)],
-            )
-            return
+def dropped_findings(snapshot: Snapshot) -> list[Finding]:
+    if driver_works(snapshot):
+        return []
+    return for_each_gpu(snapshot, lambda capability: _dropped(snapshot, capability))[:1]
+
+
+def _dropped(snapshot: Snapshot, capability: str) -> Finding | None:
+    version, known = driver_version(snapshot), architecture(capability)
+    if not (known and (branch := known.last_driver) and is_past_branch(version, branch)):
+        return None
+    return machine_finding(
+        "driver-dropped-gpu",
+        "driver",
+        f"driver {version} no longer supports {known.name} GPUs ({capability})",
+        [Evidence("last", f"the {branch} branch")],
+        [driver_remedy(snapshot, f"install the {branch} driver", branch)],
+    )
 
 
 def too_old_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
@@ -41,7 +49,9 @@ def too_old_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     if driver_works(snapshot) and supported:  # its own word, which holds under WSL too
         enough = not outruns_driver(cuda, supported)
     else:
-        enough = not version or at_least(version, minimum)
+        # A library that is older than the running module is a mismatch, and not an old driver.
+        known = filter(None, (version, snapshot.machine.driver.kernel_version))
+        enough = not version or any(at_least(each, minimum) for each in known)
     if not enough:
         yield too_old(snapshot, system, minimum, f"is built for CUDA {cuda}")
 

@@ -1,9 +1,13 @@
 """The GPUs and the driver that the target meets, from the best source that there is."""
 
+from collections.abc import Callable, Collection, Sequence
+
 from msgspec.structs import replace
 
 from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.drivers import newest_cuda
+from whycuda.knowledge.libraries import driver_name
+from whycuda.model.findings import Finding
 from whycuda.model.libraries import LibraryFile
 from whycuda.model.machine import Driver, Gpu, Machine, WhatIf
 from whycuda.model.probes import Probes, SystemProbe
@@ -50,7 +54,16 @@ def gpus(snapshot: Snapshot) -> list[Gpu]:
         for seen in (nvml.gpus if nvml else ())
     ] or list(snapshot.machine.gpus)
     chosen = snapshot.variables.get("CUDA_VISIBLE_DEVICES")
-    return (visible_gpus(chosen.value, present) if chosen else None) or present
+    if not chosen or not (chosen.value.startswith("GPU-") or _numbers_tell(snapshot, present)):
+        return present
+    return visible_gpus(chosen.value, present) or present
+
+
+def _numbers_tell(snapshot: Snapshot, present: Sequence[Gpu]) -> bool:
+    """These are in the order of the bus, and CUDA counts from the fastest unless told not to."""
+    order = snapshot.variables.get("CUDA_DEVICE_ORDER")
+    are_alike = len({gpu.capability for gpu in present}) == 1
+    return are_alike or bool(order and order.value == "PCI_BUS_ID")
 
 
 def gpu_titles(snapshot: Snapshot) -> list[str]:
@@ -59,6 +72,24 @@ def gpu_titles(snapshot: Snapshot) -> list[str]:
 
 def capabilities(snapshot: Snapshot) -> list[str]:
     return list(dict.fromkeys(gpu.capability for gpu in gpus(snapshot) if gpu.capability))
+
+
+def has_other_gpu(snapshot: Snapshot, unfit: Collection[str]) -> bool:
+    """Whether a program gets by without the GPUs of these capabilities, as beside a display card.
+
+    It takes the first GPU, and only the driver can say which that is.
+    """
+    taken = gpus(snapshot)[:1] if driver_works(snapshot) else gpus(snapshot)
+    return any(gpu.capability not in unfit for gpu in taken)
+
+
+def for_each_gpu(snapshot: Snapshot, judge: Callable[[str], Finding | None]) -> list[Finding]:
+    """`judge` is given each capability. An error that another GPU is free of is a warning."""
+    verdicts = {each: finding for each in capabilities(snapshot) if (finding := judge(each))}
+    unfit = [each for each, finding in verdicts.items() if finding.severity == "error"]
+    if has_other_gpu(snapshot, unfit):
+        verdicts |= {each: replace(verdicts[each], severity="warning") for each in unfit}
+    return list(verdicts.values())
 
 
 def last_driver_branch(snapshot: Snapshot) -> int | None:
@@ -70,6 +101,22 @@ def last_driver_branch(snapshot: Snapshot) -> int | None:
 def driver_library(snapshot: Snapshot) -> LibraryFile | None:
     found = snapshot.machine.driver.library
     return snapshot.libraries.get(found.path) if found and found.path else None
+
+
+def real_driver_libraries(snapshot: Snapshot) -> list[LibraryFile]:
+    return [
+        library
+        for library in snapshot.libraries.values()
+        if library.soname == driver_name("linux")
+        and not library.stub
+        and library.platform == snapshot.target.platform
+    ]
+
+
+def bus_shows_gpus(snapshot: Snapshot) -> bool:
+    """A Jetson's GPU is a part of its processor, and so is on no PCI bus."""
+    library = driver_library(snapshot)
+    return snapshot.machine.bus_readable and not (library and "/tegra/" in library.real_path)
 
 
 def compat_library(snapshot: Snapshot) -> LibraryFile | None:

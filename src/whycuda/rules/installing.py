@@ -1,6 +1,8 @@
 """Commands for the target's own installer, and for whycuda's own repairs."""
 
-from whycuda.model.findings import Remedy
+from collections.abc import Mapping
+
+from whycuda.model.findings import UNDO_HINT, Remedy
 from whycuda.model.repairs import Repair, ReplacePackages
 from whycuda.model.requirements import requirement_name
 from whycuda.model.shell import command, quote, set_variable
@@ -9,26 +11,39 @@ from whycuda.model.systems import System
 from whycuda.rules.hardware import capabilities
 
 
-def install_commands(snapshot: Snapshot, change: ReplacePackages) -> tuple[str, ...]:
+def install_commands(
+    snapshot: Snapshot,
+    change: ReplacePackages,
+    *options: str,
+    variables: Mapping[str, str] | None = None,
+) -> tuple[str, ...]:
+    """`options` and `variables` are for the last step."""
+    os = snapshot.host.os
     steps = _conda_steps(snapshot, change) if change.conda else _wheel_steps(snapshot, change)
-    lines = [command(*words, os=snapshot.host.os) for words in steps]
-    if lines and not change.conda and _lacks_pip(snapshot):
-        bootstrap = command(snapshot.target.executable, "-m", "ensurepip", os=snapshot.host.os)
+    if not steps:
+        return ()
+    lines = [command(*words, os=os) for words in steps[:-1]]
+    lines += with_variables(snapshot, variables or {}, command(*steps[-1], *options, os=os))
+    if not change.conda and _lacks_pip(snapshot):
+        bootstrap = command(snapshot.target.executable, "-m", "ensurepip", os=os)
         lines[0] = f"{bootstrap} && {lines[0]}"
     return tuple(lines)
 
 
-def uncached_install_command(snapshot: Snapshot, package: str) -> str:
-    """For a build from source, since the cache would hand back the wheel of the last one."""
-    (line,) = install_commands(snapshot, ReplacePackages(install=(package,)))
-    return f"{line} {'--no-cache' if snapshot.target.installer == 'uv' else '--no-cache-dir'}"
+def build_commands(
+    snapshot: Snapshot, package: str, *options: str, variables: Mapping[str, str] | None = None
+) -> tuple[str, ...]:
+    """Without the cache, which would hand back the wheel of the last build."""
+    uncached = "--no-cache" if snapshot.target.installer == "uv" else "--no-cache-dir"
+    change = ReplacePackages(install=(package,))
+    return install_commands(snapshot, change, uncached, *options, variables=variables)
 
 
-def with_variable(snapshot: Snapshot, name: str, value: str, line: str) -> tuple[str, ...]:
+def with_variables(snapshot: Snapshot, variables: Mapping[str, str], line: str) -> tuple[str, ...]:
     """Windows' shells cannot set a variable for one command alone."""
     if snapshot.host.os == "windows":
-        return set_variable(name, value, "windows"), line
-    return (f"{name}={quote(value)} {line}",)
+        return *(set_variable(name, value, "windows") for name, value in variables.items()), line
+    return (" ".join([*(f"{name}={quote(value)}" for name, value in variables.items()), line]),)
 
 
 def _lacks_pip(snapshot: Snapshot) -> bool:
@@ -57,7 +72,7 @@ def fix_remedy(snapshot: Snapshot, system: System, summary: str, repair: Repair)
         }
         words += [word for flag, value in supposed.items() if value for word in (flag, value)]
     return Remedy(
-        f"{summary}; `whycuda undo` takes it back",
+        summary + UNDO_HINT,
         (command(*words, os=snapshot.host.os),),
         repair=repair,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from whycuda.knowledge.causes import HARMLESS
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.limits import Answer, Question
 from whycuda.model.snapshot import Snapshot
@@ -32,7 +33,7 @@ def limit_findings(
     evidence.append(copy_evidence(snapshot, "file", library.path if library else answer.library))
     yield new_finding(
         system.id,
-        "cudnn-shape-unsupported" if refused else "harmless-message",
+        "cudnn-shape-unsupported" if refused else HARMLESS,
         question.operation,
         f"{name} {verb} this call; {limit}",
         evidence,

@@ -1,6 +1,6 @@
 """Packages that were built for another version of something installed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import Mismatch, System
 from whycuda.rules.describing import folder_of, titled
 from whycuda.rules.findings import new_finding
-from whycuda.rules.installing import install_commands, install_remedy, uncached_install_command
+from whycuda.rules.installing import build_commands, install_commands, install_remedy
 from whycuda.rules.search_paths import drop_from_variable
 from whycuda.rules.wheels import package_named, reinstall_remedy
 
@@ -81,22 +81,23 @@ def rebuild_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
         change = ReplacePackages(install=(requirement,), index_url=index_url)
         return [install_remedy(snapshot, f"install the {package.name} for this PyTorch", change)]
     if package.name in _BUILT_FROM_SOURCE or system.role == "unknown":
-        line = source_build_command(snapshot, package.name)
-        return [Remedy(f"build {package.name} against this PyTorch", (line,))]
+        commands = source_build_commands(snapshot, package.name)
+        return [Remedy(f"build {package.name} against this PyTorch", commands)]
     # Holding PyTorch in place makes the installer look for the release that goes with it.
     held = f"torch=={torch.version.partition('+')[0]}"
     change = ReplacePackages(
         remove=(package.name,), install=(package.name,), with_dependencies=True
     )
-    *removal, install = install_commands(snapshot, change)
-    commands = (*removal, f"{install} {command(held, os=snapshot.host.os)}")
+    commands = install_commands(snapshot, change, held)
     return [Remedy(f"install the {package.name} that goes with this PyTorch", commands)]
 
 
-def source_build_command(snapshot: Snapshot, package: str) -> str:
+def source_build_commands(
+    snapshot: Snapshot, package: str, variables: Mapping[str, str] | None = None
+) -> tuple[str, ...]:
     """Without isolation, so that the build sees the framework that is installed."""
-    line = uncached_install_command(snapshot, package)
-    return f"{line} {command('--no-build-isolation', '--no-binary', package, os=snapshot.host.os)}"
+    options = ("--no-build-isolation", "--no-binary", package)
+    return build_commands(snapshot, package, *options, variables=variables)
 
 
 def unhide_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:

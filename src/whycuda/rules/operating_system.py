@@ -23,7 +23,6 @@ _INSTALLERS = {
     "rhel": "sudo dnf install",
     "fedora": "sudo dnf install",
     "suse": "sudo zypper install",
-    "arch": "sudo pacman -S",
 }
 _DEBIAN_PACKAGES = {"z": "zlib1g", "GL": "libgl1", "gcc_s": "libgcc-s1", "mpi": "libopenmpi-dev"}
 _DRIVER_COMMANDS = {
@@ -36,6 +35,7 @@ _DRIVER_COMMANDS = {
 
 
 def install_from_system(snapshot: Snapshot, summary: str, *, debian: str, others: str) -> Remedy:
+    """`others` is the name in RPM's distributions. The rest get no command, and no wrong one."""
     installer = _INSTALLERS.get(snapshot.host.distribution or "")
     package = debian if installer and "apt" in installer else others
     return Remedy(

@@ -9,7 +9,7 @@ from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules.hardware import capabilities, driver_version
-from whycuda.rules.installing import install_remedy, uncached_install_command, with_variable
+from whycuda.rules.installing import build_commands, install_remedy
 from whycuda.rules.mismatches import rebuild_remedies
 from whycuda.rules.wheels import package_named
 
@@ -65,6 +65,5 @@ def _companions(snapshot: Snapshot, build: Build) -> list[str]:
 
 
 def _build_llama_cpp(snapshot: Snapshot) -> Remedy:
-    line = uncached_install_command(snapshot, "llama-cpp-python")
-    summary = "build it with CUDA, which needs a toolkit's nvcc"
-    return Remedy(summary, with_variable(snapshot, "CMAKE_ARGS", "-DGGML_CUDA=on", line))
+    lines = build_commands(snapshot, "llama-cpp-python", variables={"CMAKE_ARGS": "-DGGML_CUDA=on"})
+    return Remedy("build it with CUDA, which needs a toolkit's nvcc", lines)

@@ -1,16 +1,24 @@
 """The report's heading, its line for each system, and what was not checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from whycuda.knowledge.architectures import architecture
-from whycuda.model.findings import MACHINE, Evidence, Finding, SystemSummary, Unchecked
+from whycuda.model.findings import (
+    MACHINE,
+    Evidence,
+    Finding,
+    Severity,
+    SystemSummary,
+    Unchecked,
+    Verdict,
+)
 from whycuda.model.matlab import MatlabFacts
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.versions import dotted, release
 from whycuda.rules.devices import gpu_in_sight
 from whycuda.rules.driver_age import unknown_releases
-from whycuda.rules.hardware import capabilities, driver_version
+from whycuda.rules.hardware import bus_shows_gpus, capabilities, driver_version
 
 
 def describe_target(snapshot: Snapshot) -> str:
@@ -52,28 +60,27 @@ def summarise(
         evidence = tuple(inventory(snapshot, system))
     if not system.gpu_build:
         detail = [system.other_accelerator or "CPU only"]
-    if blocked and "error" not in own:
+    if blocked and own <= {"note"}:
         detail.append("no fault of its own was found")
     return SystemSummary(
         system=system.id,
         title=system.title,
         version=system.version,
-        status=(
-            "error"
-            if "error" in own
-            else "warning"
-            if "warning" in own
-            else "unchecked"
-            if blocked or unsure
-            else "ok"
-        ),
+        status=_status(own, is_checked=not (blocked or unsure or system.unchecked)),
         detail=", ".join(detail),
         evidence=evidence,
     )
 
 
+def _status(own: Collection[Severity], *, is_checked: bool) -> Verdict:
+    if "error" in own:
+        return "error"
+    return "warning" if "warning" in own else "ok" if is_checked else "unchecked"
+
+
 def unchecked(snapshot: Snapshot) -> Iterator[Unchecked]:
     yield from snapshot.unchecked
+    yield from (item for system in snapshot.systems for item in system.unchecked)
     yield from unknown_releases(snapshot)
     if snapshot.toolchain:
         from whycuda.rules.toolchain.inventory import unchecked_builds
@@ -94,7 +101,7 @@ def unchecked(snapshot: Snapshot) -> Iterator[Unchecked]:
     machine = snapshot.machine
     if machine.supposed and not driver_version(snapshot):
         yield Unchecked("the driver's version", "it is not known; give it with --driver")
-    may_have_gpu = gpu_in_sight(snapshot) or not machine.bus_readable
+    may_have_gpu = gpu_in_sight(snapshot) or not bus_shows_gpus(snapshot)
     if snapshot.depth == "static" and not machine.supposed and may_have_gpu:
         yield Unchecked("whether the driver starts", "--static only reads files")
 

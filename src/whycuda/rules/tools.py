@@ -11,7 +11,7 @@ from whycuda.model.versions import dotted, major, release
 from whycuda.rules.compatibility import has_dropped, predates
 from whycuda.rules.describing import folder_of, titled, variable_evidence
 from whycuda.rules.findings import new_finding
-from whycuda.rules.hardware import capabilities, driver_cuda
+from whycuda.rules.hardware import driver_cuda, for_each_gpu
 from whycuda.rules.installing import fix_remedy, install_remedy
 from whycuda.rules.operating_system import install_from_system
 from whycuda.rules.reinstalling import suitable_build_remedies
@@ -32,18 +32,27 @@ def tool_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
         yield from build_findings(snapshot, system)
     if missing := [tool for tool in system.tools if not tool.path and system.gpu_build]:
         yield _missing(snapshot, system, missing[0])
+    yield from for_each_gpu(snapshot, lambda capability: _unknown_gpu(snapshot, system, capability))
+
+
+def _unknown_gpu(snapshot: Snapshot, system: System, capability: str) -> Finding | None:
     compilers = [tool for tool in system.tools if tool.name in ("ptxas", "nvrtc") and tool.version]
-    for capability in capabilities(snapshot) if compilers else ():
-        if not any(_knows(tool, capability) for tool in compilers):
-            tool = compilers[-1]
-            yield new_finding(
-                system.id,
-                "arch-unknown-to-compiler",
-                tool.name,
-                f"{titled(system)}'s {tool.name} does not know this GPU ({capability})",
-                [Evidence("file", f"{tool.version}  {tool.path}")],
-                suitable_build_remedies(snapshot, system),
-            )
+    if not compilers or any(_knows(tool, capability) for tool in compilers):
+        return None
+    tool = compilers[-1]
+    return new_finding(
+        system.id,
+        "arch-unknown-to-compiler",
+        tool.name,
+        f"{titled(system)}'s {tool.name} does not know this GPU ({capability})",
+        [Evidence("file", f"{tool.version}  {tool.path}")],
+        suitable_build_remedies(snapshot, system),
+    )
+
+
+def _knows(tool: Tool, capability: str) -> bool:
+    is_too_new = predates(tool.version, capability) and not tool.falls_back_to_ptx
+    return not (is_too_new or has_dropped(tool.version, capability))
 
 
 def _missing(snapshot: Snapshot, system: System, tool: Tool) -> Finding:
@@ -117,8 +126,3 @@ def _remedy(snapshot: Snapshot, system: System, tool: Tool) -> Remedy:
             tuple(declared_requirement(snapshot, system, w) or w for w in wheels)
         )
     return install_remedy(snapshot, "install CUDA's compiler files", change)
-
-
-def _knows(tool: Tool, capability: str) -> bool:
-    is_too_new = predates(tool.version, capability) and not tool.falls_back_to_ptx
-    return not (is_too_new or has_dropped(tool.version, capability))

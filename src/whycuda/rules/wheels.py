@@ -188,12 +188,9 @@ def _private_remedies(
     if snapshot.host.os == "windows":
         return [fix]
     private = f"{snapshot.target.prefix}/{system.id}-libraries"
-    (install,) = install_commands(snapshot, ReplacePackages(install=requirements))
+    install = install_commands(snapshot, ReplacePackages(install=requirements), "--target", private)
     folders = [_wheel_folder(snapshot, private, requirement) for requirement in requirements]
-    by_hand = (
-        f"{install} {command('--target', private)}",
-        prepend_to_library_path(snapshot, folders),
-    )
+    by_hand = (*install, prepend_to_library_path(snapshot, folders))
     return [fix, Remedy("install it into a folder of its own, for this shell", by_hand)]
 
 

@@ -11,6 +11,7 @@ from whycuda.model.differences import Fact
 from whycuda.model.libraries import Resolution
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
+from whycuda.model.toolchain import NVCC
 from whycuda.rules.describing import file_name, first_route, folder_of, is_inside, is_of_driver
 from whycuda.rules.hardware import driver_version, gpu_titles
 
@@ -209,7 +210,8 @@ def _system(snapshot: Snapshot, system: System) -> Iterator[Fact]:
         build = f"for {system.other_accelerator or 'the CPU only'}"
     words = [system.version, build, system.folder and f"in {system.folder}"]
     if system.role != "unknown":
-        yield Fact("build", system.title, " ".join(filter(None, words)), package, not package)
+        is_always_sought = not package and system.id != NVCC  # which is there only on request
+        yield Fact("build", system.title, " ".join(filter(None, words)), package, is_always_sought)
     files = (snapshot.libraries.get(path) for path in system.kernel_files)
     targets = {name for file in files if file and file.kernels for name in file.kernels.targets}
     if targets:

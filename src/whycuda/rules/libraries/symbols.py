@@ -29,7 +29,8 @@ from whycuda.rules.libraries.unsuitable import (
 )
 from whycuda.rules.libraries.visual_cpp import is_visual_cpp, visual_cpp_remedies
 from whycuda.rules.mismatches import rebuild_remedies
-from whycuda.rules.operating_system import RUNTIME_STEMS, runtime_remedies
+from whycuda.rules.operating_system import RUNTIME_STEMS, driver_remedy, runtime_remedies
+from whycuda.rules.reinstalling import suitable_build_remedies
 from whycuda.rules.wheels import reinstall_remedy
 
 _RELEASE_IN_SYMBOL = re.compile(r"_(1\d)_(\d+)$")
@@ -46,7 +47,9 @@ def symbol_faults(context: Context, explained: Collection[str | None]) -> Iterat
                 context.snapshot.machine.supposed or (provider and provider.stub)
             )
             # A function that is never called does no harm, and healthy libraries have some.
-            harmless = gap.deferred and (not family or parse_name(gap.requester).family)
+            # Nor is one of the driver's called before its version has been asked for.
+            is_unsure = family in (None, *DRIVER_FAMILIES) or parse_name(gap.requester).family
+            harmless = gap.deferred and is_unsure
             harmless = harmless and not context.on_windows
             if gap.provider in seen or (family and family in explained) or harmless or is_driver:
                 continue
@@ -122,6 +125,8 @@ def _from_provider(context: Context, step: Step, gap: Shortfall, provider: Libra
         at_least=max(releases, key=numbers, default=None),
     )
     fault = unsuitable_fault(context, complaint)
+    if fault.finding.cause == "driver-too-old":
+        return _for_old_driver(context, fault)
     if fault.finding.cause == "library-too-old":
         stranger = requester_fault(context, step, [gap.requester], _needs(gap), complaint.certainty)
         remedies = (*restore_remedies(context, gap.requester), *fault.finding.remedies)
@@ -135,6 +140,15 @@ def _from_provider(context: Context, step: Step, gap: Shortfall, provider: Libra
             remedies = (*update, *fault.finding.remedies)
         return Fault(fault.stage, replace(fault.finding, remedies=remedies))
     return fault
+
+
+def _for_old_driver(context: Context, fault: Fault) -> Fault:
+    """With the subject of the rule that goes by versions, so that the two fold into one."""
+    remedies = (
+        *suitable_build_remedies(context.snapshot, context.system),
+        driver_remedy(context.snapshot, "install a newer driver"),
+    )
+    return Fault(fault.stage, replace(fault.finding, subject="driver", remedies=remedies))
 
 
 def _for_a_stranger(context: Context, gap: Shortfall, provider: LibraryFile) -> tuple[Remedy, ...]:

@@ -23,8 +23,10 @@ from whycuda.rules.describing import (
     searched_evidence,
     titled,
 )
+from whycuda.rules.hardware import driver_library
 from whycuda.rules.libraries.context import Context, Fault, certainty_of_failure
 from whycuda.rules.libraries.dll_steering import why_unseen
+from whycuda.rules.libraries.slips import slip_evidence
 from whycuda.rules.libraries.supplying import Gap, gap_remedies
 from whycuda.rules.libraries.unsuitable import requester_fault
 from whycuda.rules.libraries.unusable import unusable_fault, unusable_file
@@ -40,6 +42,10 @@ from whycuda.rules.wheels import (
 _FRAMEWORK_LIBRARY = re.compile(
     r"lib(torch|c10|tensorflow|python\d)[\w.]*\.so.*|(torch|c10|python\d)\w*\.dll"
 )
+_ALSO_OF_THE_DRIVER = re.compile(
+    r"lib(nvcuvid|nvoptix|nvidia-(encode|opticalflow|fbc|ptxjitcompiler|nvvm))\.so\.\d+"
+    r"|(nvcuvid|nvencodeapi|nvofapi|nvapi)(64)?\.dll"
+)
 _SUMMARIES = {
     "library-link-missing": "{system} asks for {names}, which is there under another name",
     "library-off-path": "{system} needs {names}, and does not look where {it_is}",
@@ -48,6 +54,7 @@ _SUMMARIES = {
     "system-runtime-unsuitable": "{system} needs the system's {names}, and {it_is} not installed",
     "package-mismatch": "{system} was built against {names}, which the installed packages lack",
 }
+_GONE = "{system} needs {names}, and {it_is} gone from the installed packages"
 
 
 def unresolved_faults(context: Context, explained: Collection[str | None]) -> Iterator[Fault]:
@@ -60,7 +67,7 @@ def unresolved_faults(context: Context, explained: Collection[str | None]) -> It
             is_driver = is_of_driver(name)
             is_deadly = file and file.rejection == "truncated" and not context.on_windows
             harmless = step.load.need == "attempt" and not is_deadly
-            harmless |= _comes_with_its_host(context, name)
+            harmless |= _comes_with_its_host(context, name) or _awaits_driver(context, name)
             if found.path or is_driver or harmless or name_key(name) in seen:
                 continue
             seen.add(name_key(name))
@@ -84,6 +91,14 @@ def _comes_with_its_host(context: Context, name: str) -> bool:
     """An extension that is examined by itself gets Python's DLL from the Python that imports it."""
     is_extension = context.snapshot.target.executable.lower().endswith(".pyd")
     return is_extension and bool(re.fullmatch(r"python\d+\.dll", name_key(name)))
+
+
+def _awaits_driver(context: Context, name: str) -> bool:
+    """Beside a driver these can be missing, as in a container that was given only computing."""
+    if not _ALSO_OF_THE_DRIVER.fullmatch(name_key(name)):
+        return False
+    driver = driver_library(context.snapshot)
+    return context.snapshot.machine.supposed or not driver or driver.stub
 
 
 def _damaged_elsewhere(context: Context, found: Resolution) -> Candidate | None:
@@ -150,15 +165,22 @@ def _fault(context: Context, cause: str, gaps: Sequence[Gap]) -> Fault:
         chain_evidence(first.found, first.step.load.caller),
         *([Evidence("also", ", ".join(names[1:]))] if len(names) > 4 else []),
         *(copy_evidence(snapshot, "found", copy.path) for copy in copies),
-        *(Evidence("gone", f"{path}  (listed by {snapshot.lost_files[path]})") for path in lost),
+        *(
+            Evidence("gone", f"{path}  (listed by {snapshot.lost_files[path]})")
+            for path in lost[:3]
+        ),
         *searched_evidence(snapshot, [first.found]),
     ]
     if context.on_windows and cause == "library-off-path":
         evidence += why_unseen(context, first.found, copies[0].path)
+    elif cause == "library-off-path":
+        evidence += slip_evidence(snapshot, copies[0].path)
     owners = (loser_of(snapshot, context.system, path) for path in lost)
     reinstall = reinstall_remedy(snapshot, [owner for owner in owners if owner])
-    remedies = gap_remedies(context, cause, gaps, reinstall, len(lost) >= len(gaps))
-    summary = _SUMMARIES[cause].format(
+    all_lost = all(_lost(context, gap.found) for gap in gaps)
+    remedies = gap_remedies(context, cause, gaps, reinstall, all_lost)
+    words = _GONE if all_lost and cause == "library-missing" else _SUMMARIES[cause]
+    summary = words.format(
         system=titled(context.system),
         names=listed(names),
         it_is="they are" if names[1:] else "it is",

@@ -6,19 +6,21 @@ from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import Evidence, Remedy
 from whycuda.model.libraries import Candidate, Resolution
 from whycuda.model.shell import command, move_file
+from whycuda.model.target import Package
 from whycuda.rules.describing import (
     chain_evidence,
     copy_evidence,
     file_name,
     folder_of,
     in_environment,
+    is_inside,
     name_key,
     titled,
 )
 from whycuda.rules.libraries.context import Context, Fault, Step, certainty_of_failure
 from whycuda.rules.libraries.steering import off_path_remedies, unshadow_remedies
 from whycuda.rules.libraries.visual_cpp import visual_cpp_remedies
-from whycuda.rules.wheels import reinstall_remedy, rightful_owners, supply_remedies
+from whycuda.rules.wheels import package_named, reinstall_remedy, rightful_owners, supply_remedies
 
 _DAMAGE = {
     "empty": "is an empty file",
@@ -43,6 +45,8 @@ def unusable_file(found: Resolution) -> Candidate | None:
 
 def unusable_fault(context: Context, step: Step, found: Resolution, file: Candidate) -> Fault:
     snapshot, name = context.snapshot, file_name(file.path)
+    if file.path == snapshot.target.executable and file.rejection == "wrong-class":
+        return _without_its_program(context, step, name)
     library = snapshot.libraries.get(file.path)
     remedies = _remedies(context, found, file)
     kills = file.rejection == "truncated" and not context.on_windows
@@ -85,10 +89,28 @@ def unusable_fault(context: Context, step: Step, found: Resolution, file: Candid
     )
 
 
+def _without_its_program(context: Context, step: Step, name: str) -> Fault:
+    """A library that is examined alone is tried in a program of this machine's own word size."""
+    its, own = (64, 32) if _is_32_bit(context) else (32, 64)
+    return context.fault(
+        step,
+        "library-wrong-platform",
+        name,
+        f"{name} is {its}-bit, so no {own}-bit program can load it",
+        [Evidence("unchecked", f"what it needs in a {its}-bit program")],
+        [Remedy("name the program that loads it, with `--program` or `--python`")],
+        severity="warning",
+    )
+
+
+def _is_32_bit(context: Context) -> bool:
+    return context.snapshot.target.platform in ("i386", "arm")
+
+
 def _foreignness(context: Context, file: Candidate) -> str:
     library, own = context.snapshot.libraries.get(file.path), context.snapshot.target.platform
     if context.on_windows and file.rejection == "wrong-class":
-        its, needed = (64, 32) if own in ("i386", "arm") else (32, 64)
+        its, needed = (64, 32) if _is_32_bit(context) else (32, 64)
         return f"is a {its}-bit DLL, and the program is {needed}-bit"
     platform = library.platform if library and file.rejection == "wrong-machine" else None
     return f"is built for {platform or 'another word size'}, not for {own}"
@@ -121,6 +143,8 @@ def _remedies(context: Context, found: Resolution, file: Candidate) -> list[Reme
         return [Remedy("have its owner make it readable", (allow,))]
     if library and library.owners:
         return reinstall_remedy(snapshot, rightful_owners(snapshot, context.system, library))
+    if package := _unrecorded_package(context, file.path):
+        return reinstall_remedy(snapshot, [package])
     hidden = (snapshot.libraries.get(other.path) for other in found.hidden)
     better = next((other for other in hidden if other and context.suits(other)), None)
     if better and not in_environment(snapshot, file.path):
@@ -131,6 +155,17 @@ def _remedies(context: Context, found: Resolution, file: Candidate) -> list[Reme
     if context.on_windows:
         return _in_place_of_dll(context, found, file)
     return supply_remedies(snapshot, context.system, [found.name]) or [remove]
+
+
+def _unrecorded_package(context: Context, path: str) -> Package | None:
+    """An installer that is stopped, as by a full disk, leaves files and no record of them."""
+    snapshot, system = context.snapshot, context.system
+    is_installed = is_inside(snapshot, path, snapshot.target.site_packages)
+    if not (is_installed and is_inside(snapshot, path, system.folder)):
+        return None
+    if not (system.package and system.version) or package_named(snapshot, system.package):
+        return None
+    return Package(name=system.package, version=system.version)
 
 
 def _move_away(context: Context, file: Candidate) -> Remedy:

@@ -23,7 +23,7 @@ from whycuda.rules.matlab.gpus import gpu_findings
 def revised(snapshot: Snapshot, system: System, shared: Iterable[Finding]) -> list[Finding]:
     facts = system.facts
     assert isinstance(facts, MatlabFacts)
-    of_gpus = list(gpu_findings(snapshot, system, facts))
+    of_gpus = gpu_findings(snapshot, system, facts)
     others = [
         _adapted(snapshot, system, facts, finding) if finding.system == system.id else finding
         for finding in shared

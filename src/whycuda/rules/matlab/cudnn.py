@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from whycuda.knowledge.libraries import parse_name
-from whycuda.model.findings import Evidence, Finding, Remedy, Severity
+from whycuda.model.findings import UNDO_HINT, Evidence, Finding, Remedy, Severity
 from whycuda.model.matlab import BundledFile, MatlabFacts
 from whycuda.model.repairs import LinkLibrary
 from whycuda.model.shell import command
@@ -23,8 +23,8 @@ def restoring_remedies(snapshot: Snapshot, system: System, facts: MatlabFacts) -
     words = ("whycuda", "swap", "cudnn", "--with", "ARCHIVE", *snapshot.target.option)
     return [
         Remedy(
-            f"put a whole cuDNN {number}{cuda} in its place, from NVIDIA's archive or a folder; "
-            "`whycuda undo` takes it back",
+            f"put a whole cuDNN {number}{cuda} in its place, from NVIDIA's archive or a folder"
+            + UNDO_HINT,
             (command(*words, os=snapshot.host.os),),
         ),
         Remedy("put back the files that you kept, or install MATLAB again"),

@@ -1,9 +1,5 @@
 """Whether a release of MATLAB has code for the GPU, and what it does with a newer one."""
 
-from collections.abc import Iterator
-
-from msgspec.structs import replace
-
 from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.matlab import (
     FORWARD_COMPATIBILITY,
@@ -20,16 +16,13 @@ from whycuda.model.versions import major, release
 from whycuda.rules.compatibility import has_dropped, predates
 from whycuda.rules.describing import titled
 from whycuda.rules.findings import new_finding
-from whycuda.rules.hardware import capabilities
+from whycuda.rules.hardware import for_each_gpu
 
 _CACHE_VARIABLE, _CACHE_BYTES = "CUDA_CACHE_MAXSIZE", 1 << 30
 
 
-def gpu_findings(snapshot: Snapshot, system: System, facts: MatlabFacts) -> Iterator[Finding]:
-    wanted = capabilities(snapshot)
-    found = [f for each in wanted if (f := _judge(snapshot, system, facts, each))]
-    for finding in found:  # another card may still serve
-        yield finding if len(found) == len(wanted) else replace(finding, severity="warning")
+def gpu_findings(snapshot: Snapshot, system: System, facts: MatlabFacts) -> list[Finding]:
+    return for_each_gpu(snapshot, lambda capability: _judge(snapshot, system, facts, capability))
 
 
 def _judge(

@@ -13,7 +13,7 @@ from whycuda.model.shell import command
 from whycuda.model.versions import dotted, major, release
 from whycuda.rules.compatibility import knows_gpu
 from whycuda.rules.describing import titled
-from whycuda.rules.installing import with_variable
+from whycuda.rules.installing import with_variables
 from whycuda.rules.planning.choosing import Situation
 from whycuda.rules.planning.present import Present
 from whycuda.rules.planning.reasons import described, unavailable
@@ -124,7 +124,7 @@ def _commands(situation: Situation, choices: list[Choice], cuda: int) -> Iterato
         return
     # conda offers GPU builds only for a driver that it sees, or is told of.
     supposed = newest_cuda(needs.driver, os) if needs.driver else None
-    yield from with_variable(snapshot, "CONDA_OVERRIDE_CUDA", supposed or str(cuda), line)
+    yield from with_variables(snapshot, {"CONDA_OVERRIDE_CUDA": supposed or str(cuda)}, line)
 
 
 def _specs(situation: Situation, choice: Choice) -> Iterator[str]:

@@ -13,7 +13,7 @@ from whycuda.model.versions import dotted, release
 from whycuda.rules.describing import file_name, titled, variable_evidence
 from whycuda.rules.failures import death_evidence
 from whycuda.rules.findings import new_finding
-from whycuda.rules.installing import uncached_install_command
+from whycuda.rules.installing import build_commands
 
 _WHEEL_PLATFORMS = {"i386": "win32", "x86-64": "win_amd64"}
 
@@ -97,7 +97,7 @@ def _driverless(snapshot: Snapshot, system: System, extension: Extension) -> Fin
         file_name(extension.path),
         f"{titled(system)} has an extension that never calls the driver",
         [Evidence("file", extension.path), Evidence("lacks", "libcuda.so.1 and `cuInit`")],
-        [Remedy("build it again", (uncached_install_command(snapshot, "pycuda"),))],
+        [Remedy("build it again", build_commands(snapshot, "pycuda"))],
         certainty="possible",
         severity="warning",
     )
@@ -146,7 +146,7 @@ def _another_build(snapshot: Snapshot, system: System, facts: PycudaFacts) -> tu
         Remedy(
             "in its source folder, delete `build`, write `LDFLAGS = []` in `siteconf.py` so that "
             "link errors show, and build it again",
-            (uncached_install_command(snapshot, "."),),
+            build_commands(snapshot, "."),
         ),
     )
     if facts.platform != "i386" or () < release(cuda) < (7,):

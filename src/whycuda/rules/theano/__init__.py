@@ -6,6 +6,7 @@ from whycuda.model.findings import Finding
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.theano import TheanoFacts
+from whycuda.rules.folders import folder_findings
 
 
 def start_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
@@ -15,6 +16,8 @@ def start_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
         from whycuda.rules.theano.settings import Settings
 
         yield from Settings(snapshot, system, facts).findings()
+        # Its import compiles and runs small programs, with any back end.
+        yield from (it for it in folder_findings(snapshot, system) if it.severity == "error")
         yield from backend_findings(snapshot, system, facts)
 
 

@@ -11,7 +11,7 @@ from whycuda.model.theano import TheanoFacts, UnusedCudnn, Versioned
 from whycuda.model.versions import dotted, numbers
 from whycuda.rules.describing import copy_evidence, file_name, folder_of, titled
 from whycuda.rules.findings import new_finding
-from whycuda.rules.hardware import capabilities
+from whycuda.rules.hardware import capabilities, has_other_gpu
 from whycuda.rules.libraries.context import Context
 from whycuda.rules.libraries.steering import unshadow_remedies
 from whycuda.rules.theano.changing import set_keys
@@ -34,7 +34,7 @@ class Cudnn:
         accepted = cudnn_range(numbers(self._system.version), facts.backend)
         if facts.cudnn_state == "unwanted":
             return
-        if too_old:
+        if too_old and not has_other_gpu(self._snapshot, too_old):
             yield self._unfit_gpu(too_old[0])
         elif facts.unused_cudnn:
             yield self._not_found(facts.unused_cudnn)

@@ -77,6 +77,10 @@ class Settings:
             summary = f"{self._name} can read {name} only under a locale that is not {fault.detail}"
             remedy = Remedy(f"save it as {fault.detail}")
             return self._finding(where, summary, evidence, [remedy], "warning", "possible")
+        if fault.kind == "line-ends":
+            summary = f"Python 2 misses the settings in {name}, whose lines end in a lone CR"
+            remedy = Remedy("save it with the line ends of Unix or Windows")
+            return self._finding(where, summary, evidence, [remedy], "warning")
         if fault.kind == "absent":
             summary = f"{fault.detail} names no file, so {self._name} reads none"
             remedy = Remedy(f"correct {fault.detail}, or unset it to have the usual file read")

@@ -1,6 +1,5 @@
 """Every fault of a system's builds, in the order in which a build meets them."""
 
-import re
 from collections.abc import Iterator
 
 from whycuda.model.findings import Finding
@@ -9,6 +8,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import major
 from whycuda.rules.describing import folder_of
 from whycuda.rules.toolchain.context import Case, toolkit_evidence, toolkit_title
+from whycuda.rules.toolchain.fitting import targets_in_flags
 from whycuda.rules.toolchain.hosts import host_findings
 from whycuda.rules.toolchain.needs import need_findings
 from whycuda.rules.toolchain.targets import target_findings
@@ -39,7 +39,7 @@ def _of_build(case: Case) -> Iterator[Finding]:
     if any(each.subject == "nvcc" and each.severity != "note" for each in versions):
         return
     targets = list(target_findings(case, toolkit)) if toolkit else []
-    if any(re.search(r"(?:sm|compute)_\d", flag) for flag in compilation.flags):
+    if targets_in_flags(case):
         # The trial asks for the architectures in the flags, and for no others.
         faults += [each for each in targets if each.cause == "arch-unknown-to-compiler"]
     yield from with_trials(case, faults)

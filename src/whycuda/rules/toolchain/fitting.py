@@ -30,11 +30,20 @@ def drops_32_bits(toolkit: Toolkit, platform: str) -> bool:
     return platform == "i386" and release(toolkit.version) >= FIRST_WITHOUT_32_BITS
 
 
+def targets_in_flags(case: Case) -> list[str]:
+    return re.findall(r"(?:sm|compute)_\d+[af]?", " ".join(case.compilation.flags))
+
+
+def is_for_one_gpu(case: Case) -> bool:
+    """A system compiles for the GPU that it runs on, and an extension's builder for them all."""
+    build = case.compilation.build
+    return not (build.purpose or build.architectures or targets_in_flags(case))
+
+
 def wanted_capabilities(case: Case) -> list[str]:
     """Those that nvcc will be asked for."""
     build = case.compilation.build
-    targets = re.findall(r"(?:sm|compute)_\d+[af]?", " ".join(case.compilation.flags))
-    if named := [dotted(capability_of_target(target)) for target in targets]:
+    if named := [dotted(capability_of_target(target)) for target in targets_in_flags(case)]:
         return list(dict.fromkeys(filter(None, named)))
     if build.architectures:
         return list(dict.fromkeys(re.findall(r"\d+\.\d", build.architectures.value)))

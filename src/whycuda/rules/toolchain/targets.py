@@ -8,10 +8,10 @@ from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.toolchain import Choice, Toolkit
 from whycuda.rules.compatibility import knows_gpu, outruns_driver, predates
 from whycuda.rules.describing import listed
-from whycuda.rules.hardware import capabilities, driver_cuda, driver_version
+from whycuda.rules.hardware import capabilities, driver_cuda, driver_version, has_other_gpu
 from whycuda.rules.operating_system import driver_remedy
 from whycuda.rules.toolchain.context import Case, toolkit_evidence, toolkit_title
-from whycuda.rules.toolchain.fitting import wanted_capabilities
+from whycuda.rules.toolchain.fitting import is_for_one_gpu, wanted_capabilities
 from whycuda.rules.toolchain.toolkits import other_toolkit_remedies
 
 
@@ -56,6 +56,7 @@ def _unknown_to_nvcc(case: Case, toolkit: Toolkit, unknown: list[str]) -> Findin
         remedies[:0] = case.setting_variables(f"leave {listed(unknown)} out", values)
     elif not of_gpu:
         remedies.insert(0, Remedy(f"leave {listed(unknown)} out of nvcc's -arch and -gencode"))
+    is_spared = is_for_one_gpu(case) and has_other_gpu(case.snapshot, unknown)
     return case.finding(
         "arch-unknown-to-compiler",
         choice.source if choice and not of_gpu else "nvcc",
@@ -66,6 +67,7 @@ def _unknown_to_nvcc(case: Case, toolkit: Toolkit, unknown: list[str]) -> Findin
             Evidence("needs", f"{span}, for {known.name}"),
         ],
         remedies,
+        severity="warning" if is_spared else "error",
     )
 
 
