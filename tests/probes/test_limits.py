@@ -33,7 +33,8 @@ def test_the_limit_is_the_librarys(ask, words, status, largest):
     report = json.loads(result.output)
     assert (result.exit_code, report["answer"]["largest_batch"]) == (status, largest)
     assert report["answer"]["limit_found"]
-    assert (report["findings"][0]["cause"] == "cudnn-shape-unsupported") == bool(status)
+    expected = "cudnn-shape-unsupported" if status else "harmless-message"
+    assert report["findings"][0]["cause"] == expected
 
 
 @pytest.mark.parametrize("variables", [{"BEYOND": "segv"}, {"SPOILS": 1}], ids=str)
