@@ -198,3 +198,18 @@ def test_only_the_oldest_release_takes_a_numbered_cpu(with_release, version, err
     person = with_release(version)
     person.write(".theanorc", "[global]\ndevice = cpu0\n")
     assert len(person.faults("error")) == errors
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "fails"),
+    [
+        ("[global]\rdevice=gpu\r", [], False),
+        ("# mine\r[global]\rno value\r", [], False),
+        ("[global]\ndevice=cpu\rcxx=\n", ["cpu\rcxx="], False),
+        ("[global]\r\ndevice=cpu\r\n", ["cpu"], False),
+        ("device=cpu\r[global]\r", [], True),
+    ],
+)
+def test_python_2_ends_a_line_only_at_a_line_feed(text, values, fails):
+    file = read_rc(text, python_2=True)
+    assert ([option.value for option in file.options], bool(file.errors)) == (values, fails)

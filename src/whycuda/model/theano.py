@@ -35,7 +35,7 @@ class Entry(Record, frozen=True, kw_only=True):
 class FileFault(Record, frozen=True, kw_only=True):
     """Why an rc file is not read."""
 
-    kind: Literal["marked", "syntax", "undecodable", "misnamed", "absent"]
+    kind: Literal["marked", "syntax", "undecodable", "line-ends", "misnamed", "absent"]
     path: str
     line: int | None = None
     detail: str = ""

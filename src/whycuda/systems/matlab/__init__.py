@@ -82,7 +82,7 @@ def _forward_compatibility(site: Site) -> str | None:
     scripts = (os.path.join(folder, "startup.m") for folder in folders)
     first = next(filter(site.view.is_file, scripts), "")
     for script in (os.path.join(local, "matlabrc.m"), first):
-        lines = lines_of(SavedText.decode(site.view.read_bytes(script)).text)
+        lines = lines_of(SavedText.decode(site.view.read_settings(script)).text)
         for number, line in enumerate(lines, 1):
             if _TURNS_IT_ON.search(line.partition("%")[0]):
                 return f"{script}:{number}"

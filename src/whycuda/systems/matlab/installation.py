@@ -36,7 +36,7 @@ def release_of(view: FileView, root: str) -> str | None:
     """Older releases have no `VersionInfo.xml`, and say it in their table of contents."""
 
     def text(*inner: str) -> str:
-        return SavedText.decode(view.read_bytes(os.path.join(root, *inner))).text
+        return SavedText.decode(view.read_settings(os.path.join(root, *inner))).text
 
     stated = re.search(r"<release>([^<]*)", text("VersionInfo.xml"))
     contents = text("toolbox", "matlab", "general", "Contents.m")[:500]
@@ -76,7 +76,8 @@ def installed_roots(view: FileView, environ: Mapping[str, str]) -> list[str]:
     usual = [root for parent in parents for root in _releases_in(view, parent)]
     usual += (os.path.normpath(root) for root in registered if installed_for(view, root))
     usual.sort(key=lambda root: release_of(view, root) or "", reverse=True)
-    first = filter(None, (root_at(view, os.path.abspath(path)) for path in named if path))
+    present = (path for path in named if path and view.status(path))
+    first = filter(None, (root_at(view, os.path.abspath(path)) for path in present))
     by_place: dict[str, str] = {}
     for root in (*first, *usual):
         by_place.setdefault(os.path.normcase(view.real_folder(root)), root)

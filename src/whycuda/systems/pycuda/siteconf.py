@@ -33,7 +33,7 @@ _FOLDER_FOR = {"i386": "Win32", "x86-64": "x64"}
 class Siteconf:
     def __init__(self, site: Site, path: str) -> None:
         self._site, self.path = site, path
-        saved = SavedText.decode(site.view.read_bytes(path))
+        saved = SavedText.decode(site.view.read_settings(path))
         self._text, self._is_utf_16 = saved.text, saved.encoding != "utf-8"
         self._statements = list(
             statements(self._text, python_2=major(site.target.python_version) == 2)

@@ -4,9 +4,11 @@ import difflib
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
+from whycuda.model.expansion import Allowance
 from whycuda.model.flags import read_flags
 from whycuda.model.saved_text import SavedText
 from whycuda.model.theano import Backend, Entry, FileFault, TheanoFacts
@@ -17,6 +19,8 @@ from whycuda.systems.theano.release import Release, Takes
 
 _REFERENCE = re.compile(r"%%|%\((\w+)\)s|%")
 _GIVEN = ("USER", "LSCRATCH", "TMPDIR", "TEMP", "TMP")
+_LONE_RETURN = re.compile(r"\r[^\S\n]*\S")
+_MOST_ENTRIES = 500
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -26,7 +30,8 @@ def configure(site: Site, installed: Release) -> TheanoFacts:
     paths = _rc_paths(site, installed.module)
     faults = list(_unread_files(site, installed.module, paths))
     options = [(path, option) for path in paths for option in _options(site, path, faults)]
-    entries = [*_file_entries(site, installed, options), *_flag_entries(installed, variable, flags)]
+    of_files = islice(_file_entries(site, installed, options), _MOST_ENTRIES)
+    entries = [*of_files, *_flag_entries(installed, variable, flags)]
     in_force = {entry.key: entry for entry in entries if entry.standing == "read"}
     facts = TheanoFacts(
         flags_variable=variable,
@@ -81,7 +86,7 @@ def _unread_files(site: Site, module: str, paths: list[str]) -> Iterator[FileFau
 
 
 def _options(site: Site, path: str, faults: list[FileFault]) -> list[Option]:
-    saved = SavedText.decode(site.view.read_bytes(path), ENCODING)
+    saved = SavedText.decode(site.view.read_settings(path), ENCODING)
     python_2 = major(site.target.python_version) == 2
     file = read_rc(saved.text, python_2=python_2)
     if saved.mark or saved.encoding.startswith("utf-16"):
@@ -89,9 +94,11 @@ def _options(site: Site, path: str, faults: list[FileFault]) -> list[Option]:
     elif not python_2 and (odd := _UNDECODED.search(saved.text)):
         line = saved.text.count("\n", 0, odd.start()) + 1
         faults.append(FileFault(kind="undecodable", path=path, line=line, detail=ENCODING.upper()))
+    if python_2 and _LONE_RETURN.search(saved.text.strip()):
+        faults.append(FileFault(kind="line-ends", path=path))
     for line, why in file.errors[:1]:
         faults.append(FileFault(kind="syntax", path=path, line=line, detail=why))
-    return file.options
+    return file.options[:_MOST_ENTRIES]
 
 
 def _file_entries(
@@ -99,14 +106,14 @@ def _file_entries(
 ) -> Iterator[Entry]:
     referred = {name.lower() for _, it in options for name in _REFERENCE.findall(it.value)}
     sections = dict.fromkeys(option.section for _, option in options if option.section != "DEFAULT")
+    allowance = Allowance()
     for path, option in sorted(options, key=lambda each: each[1].section != "DEFAULT"):
         homes = sections if option.section == "DEFAULT" else [option.section]
-        entries = [_file_entry(installed, path, option, home) for home in homes]
-        for entry in entries:
+        for entry in (_file_entry(installed, path, option, home) for home in homes):
             is_a_name = option.section == "DEFAULT" or option.name.lower() in referred
             if entry.standing == "read" or not is_a_name:
-                value = _interpolated(site, entry.value, entry.section or "", options)
-                yield replace(entry, value=value)
+                names = _names(site, entry.section or "", options)
+                yield replace(entry, value=_interpolated(entry.value, names, allowance))
 
 
 def _file_entry(installed: Release, path: str, option: Option, under: str) -> Entry:
@@ -140,16 +147,23 @@ def _file_entry(installed: Release, path: str, option: Option, under: str) -> En
     )
 
 
-def _interpolated(site: Site, value: str, section: str, options: list[tuple[str, Option]]) -> str:
-    """Theano takes a value as it stands if any reference in it fails."""
+def _names(site: Site, section: str, options: list[tuple[str, Option]]) -> dict[str, str]:
+    """What the values of a section may refer to."""
     names = {name.lower(): site.environ.get(name, "") for name in _GIVEN}
     names["user"] = names["user"] or os.path.basename(site.home)
     for wanted in ("DEFAULT", section):
         names |= {it.name.lower(): it.value for _, it in options if it.section == wanted}
+    return names
+
+
+def _interpolated(value: str, names: dict[str, str], allowance: Allowance) -> str:
+    """Theano takes a value as it stands if any reference in it fails."""
+
+    def meaning(found: re.Match[str]) -> str:
+        return "%" if found[0] == "%%" else allowance.spend(names[(found[1] or "").lower()])
+
     try:
-        return _REFERENCE.sub(
-            lambda found: "%" if found[0] == "%%" else names[(found[1] or "").lower()], value
-        )
+        return _REFERENCE.sub(meaning, value)
     except KeyError:
         return value
 

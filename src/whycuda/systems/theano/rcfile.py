@@ -1,7 +1,7 @@
 """Reads an rc file as `configparser` does, and keeps the lines, which `configparser` forgets.
 
-Python 2's reader cuts a ` ;` comment from a value, allows repeats, and takes any indented line
-for the rest of a value. Python 3's does none of that.
+Python 2's reader cuts a ` ;` comment from a value, allows repeats, takes any indented line for
+the rest of a value, and ends a line only at a line feed. Python 3's does none of that.
 """
 
 import locale
@@ -15,7 +15,8 @@ ENCODING = locale.getpreferredencoding(False) if sys.platform == "win32" else "u
 """In which Theano reads the file."""
 
 _HEADER = re.compile(r"\[([^\]]+)\]")
-_OPTION = re.compile(r"([^:=]+?)\s*[:=]\s*(.*)")
+_OPTION = re.compile(r"([^:=]+)[:=]\s*(.*)")
+_PYTHON_2_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _PYTHON_2_COMMENT = re.compile(r"rem(\s|$)", re.I)
 
 
@@ -43,8 +44,8 @@ def read_rc(text: str, *, python_2: bool) -> RcFile:
     file = RcFile()
     section: str | None = None
     current: Option | None = None
-    depth = 0
-    for number, line in enumerate(lines_of(text), 1):
+    depth, seen = 0, set[tuple[str, str]]()
+    for number, line in enumerate(_PYTHON_2_LINE.findall(text) if python_2 else lines_of(text), 1):
         words, indent = line.strip(), len(line) - len(line.lstrip())
         is_comment = line[0] in "#;" or _PYTHON_2_COMMENT.match(line)
         if not words or (is_comment if python_2 else words[0] in "#;"):
@@ -63,9 +64,10 @@ def read_rc(text: str, *, python_2: bool) -> RcFile:
         elif section is None:
             file.errors.append((number, "no section such as `[global]` comes before the line"))
         elif option := _OPTION.fullmatch(words):
-            name, value = option[1], _in_python_2(option[2]) if python_2 else option[2]
-            if not python_2 and options_named(file, section, name):
+            name, value = option[1].rstrip(), _in_python_2(option[2]) if python_2 else option[2]
+            if not python_2 and (section, name.lower()) in seen:
                 file.errors.append((number, f"`{name}` is in `[{section}]` twice"))
+            seen.add((section, name.lower()))
             file.options.append(current := Option(section, name, value, number, number))
         else:
             file.errors.append((number, "the line is not of the form `key = value`"))
