@@ -35,10 +35,12 @@ class WatchfulView(FileView):
         trials = {folder: threading.Thread(target=_touch, args=(folder,)) for folder in pending}
         for trial in trials.values():
             trial.daemon = True
-            trial.start()
+            with contextlib.suppress(RuntimeError):  # no thread may start, so it goes untried
+                trial.start()
         deadline = time.monotonic() + PATIENCE
         for folder, trial in trials.items():
-            trial.join(max(deadline - time.monotonic(), 0))
+            if trial.is_alive():
+                trial.join(max(deadline - time.monotonic(), 0))
             if trial.is_alive():
                 self.stalled.append(folder)
                 self._avoided += (os.path.join(folder, ""),)

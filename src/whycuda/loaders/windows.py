@@ -18,6 +18,8 @@ from whycuda.model.libraries import Candidate, DllSearch, Load, Resolution, Rout
 from whycuda.model.machine import OperatingSystem
 
 _MAX_FORWARDS = 16
+_MAX_DEPTH = 200
+"""Of DLLs that need one another. Real chains are under 20, and Python's stack is finite."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,7 @@ class WindowsProcess:
             return None
         if opened not in self.mapped:
             self._map(opened, found.path, chain)
-            if not known and _needs_following(opened):
+            if not known and _needs_following(opened) and len(chain) < _MAX_DEPTH:
                 self._link(opened, call)
         return opened
 
