@@ -5,6 +5,7 @@ import re
 from whycuda.model.machine import OperatingSystem
 from whycuda.model.versions import dotted, numbers, release
 
+_NEWEST_TORCH = (2, 16)
 # The releases whose numbers fell out of step.
 _EXCEPTIONS: dict[tuple[str, tuple[int, ...]], str] = {
     ("torchvision", (2, 0, 0)): "0.15.1",
@@ -18,6 +19,8 @@ def companion_requirement(package: str, torch_version: str, cuda: str | None) ->
     """None where there is no rule, so that the installer must work it out."""
     torch = (*numbers(torch_version), 0, 0)[:3]
     first, minor, patch = torch
+    if torch[:2] > _NEWEST_TORCH:
+        return None
     if (package, torch) in _EXCEPTIONS:
         return f"{package}=={_EXCEPTIONS[package, torch]}"
     if package == "torchvision" and (1, 8) <= torch < (2, 15):

@@ -16,6 +16,7 @@ _WINDOWS_NAME = re.compile(
     rf"(?P<stem>[a-z_-]+?)(?P<bits>64|32)?(?:_(?P<number>\d[\d.]*)(?:_\d)?)?"
     rf"(?:{_DLL_HASH})?(?:\.alt)?\.dll"
 )
+_DRIVER_SYMBOL = re.compile(r"cu[A-Z]")
 _USUAL_DLL = "{stem}64_{digits}.dll"
 _WINDOWS_RELEASES = ((6, 1), (6, 2), (6, 3), (10, 0))
 _NAMED_BY_RELEASE = {
@@ -144,11 +145,20 @@ def numbered_name(stem: str, number: str, os: OperatingSystem) -> str:
 
 def file_name(stem: str, cuda: str, os: OperatingSystem) -> str | None:
     """A library's name in a CUDA release, where that release decides it."""
-    family = families()[family_of_stem(stem) or stem]
-    number = family.number_in(cuda)
+    number = number_of(stem, cuda)
     if release(cuda) in _NAMED_BY_RELEASE.get(stem, ()):
         number = dotted(release(cuda))
     return numbered_name(stem, number, os) if number else None
+
+
+def knows_names_in(cuda: str) -> bool:
+    """False for a CUDA major that is newer than the table."""
+    return (major(cuda) or 0) <= max(map(int, families()["cudart"].sonames))
+
+
+def number_of(stem: str, cuda: str) -> str | None:
+    """What follows `.so.` in a library's name, by the CUDA release."""
+    return families()[family_of_stem(stem) or stem].number_in(cuda)
 
 
 def driver_name(os: OperatingSystem) -> str:
@@ -175,7 +185,9 @@ def family_of_symbol(symbol: str) -> str | None:
         for start in family.symbols
         if symbol.startswith(start)
     ]
-    return max(matches)[1] if matches else None
+    if matches:
+        return max(matches)[1]
+    return "cuda" if _DRIVER_SYMBOL.match(symbol) else None
 
 
 def load_rank(name_or_path: str) -> int:

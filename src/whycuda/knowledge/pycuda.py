@@ -21,6 +21,7 @@ _NUMPY_APIS = {
     0x14: "2.3",
     0x15: "2.4",
 }
+_C_RUNTIMES = (((3, 5), "ucrtbase.dll"), ((3, 3), "msvcr100.dll"), ((2, 6), "msvcr90.dll"))
 
 
 def first_numpy_with(api: int | None) -> str | None:
@@ -30,12 +31,4 @@ def first_numpy_with(api: int | None) -> str | None:
 def c_runtime_of(python: str | None) -> str | None:
     """That of python.org's Windows builds."""
     version = release(python)
-    if version < (2, 6):
-        return None
-    return (
-        "msvcr90.dll"
-        if version < (3, 3)
-        else "msvcr100.dll"
-        if version < (3, 5)
-        else "ucrtbase.dll"
-    )
+    return next((dll for first, dll in _C_RUNTIMES if version >= first), None)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from whycuda.model.base import Record
 from whycuda.model.caches import CacheFault, WorkFolder
+from whycuda.model.findings import Unchecked
 from whycuda.model.julia import JuliaFacts
 from whycuda.model.libraries import Load
 from whycuda.model.matlab import MatlabFacts
@@ -99,3 +100,5 @@ class System(Record, frozen=True, kw_only=True):
     """The folder of a GPU build that this copy hides on the import path."""
     workaround: str | None = None
     """A line of Python with which a program can load the system's libraries itself."""
+    unchecked: tuple[Unchecked, ...] = ()
+    """What cannot be told of a release that is newer than the tables."""

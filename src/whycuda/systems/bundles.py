@@ -9,7 +9,7 @@ from whycuda.binaries.identity import identify, mentions
 from whycuda.knowledge.libraries import parse_name
 from whycuda.loaders.view import FileView
 from whycuda.model.versions import dotted, release
-from whycuda.systems.sources import defined
+from whycuda.systems.sources import cudnn_version_in
 
 _KEPT_COPY = re.compile(r"_(old|bak|backup|orig|original|copy|saved?)(?![a-z])", re.I)
 
@@ -51,8 +51,6 @@ def _release_of(view: FileView, path: str, stem: str) -> tuple[int, ...]:
 def cudnn_header(view: FileView, folder: str) -> tuple[str | None, str | None]:
     """The header that states cuDNN's version, and that version."""
     for path in filter(None, (view.find(folder, it) for it in ("cudnn_version.h", "cudnn.h"))):
-        text = view.read_text(path)
-        parts = [defined(text, f"CUDNN_{part}") or "" for part in ("MAJOR", "MINOR", "PATCHLEVEL")]
-        if all(map(str.isdecimal, parts)):
-            return path, ".".join(parts)
+        if version := cudnn_version_in(view.read_text(path)):
+            return path, version
     return None, None

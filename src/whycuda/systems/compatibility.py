@@ -1,5 +1,7 @@
-"""Mismatches that several systems share."""
+"""What several systems may not go with: another NumPy, or a CUDA newer than the tables."""
 
+from whycuda.knowledge.libraries import knows_names_in
+from whycuda.model.findings import Unchecked
 from whycuda.model.systems import Mismatch
 from whycuda.model.versions import numbers
 from whycuda.systems.site import Site
@@ -30,6 +32,14 @@ def numpy_mismatch(
         install=("numpy<2",),
     )
     return (mismatch,)
+
+
+def unknown_cuda(title: str, cuda: str | None) -> tuple[Unchecked, ...]:
+    """For a system that opens NVIDIA's libraries by names that only the table gives."""
+    if not cuda or knows_names_in(cuda):
+        return ()
+    why = f"whycuda does not know what they are called in CUDA {cuda}"
+    return (Unchecked(f"the libraries of {title}", why),)
 
 
 def satisfies(version: str, specifier: str) -> bool:

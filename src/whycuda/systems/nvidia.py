@@ -14,6 +14,7 @@ from whycuda.systems.session import WITH_OWN_FOLDER, Session
 
 Work = Literal["training", "inference", "convolutions"]
 
+_NEWEST_CUDNN = (9, 29)
 _CUDNN_PARTS: dict[int, dict[Work, tuple[str, ...]]] = {
     8: {
         "convolutions": ("ops_infer", "cnn_infer"),
@@ -69,30 +70,38 @@ def open_cudnn_parts(
     if not front or not isinstance(file, Binary):
         return
     series = numbers(true_name(file).number)
-    if not series or series[0] not in _CUDNN_PARTS:
+    if series < (8,):
         return
     version = numbers(_version_of_front(view, front)) or series
-    for part in _CUDNN_PARTS[series[0]][work]:
+    for part in _CUDNN_PARTS[min(series[0], 9)][work]:
         purpose = "convolutions" if need == "optional" else ""
-        _open_part(session, front, _part_names(session, part, version), need, purpose)
+        _open_part(session, front, part, version, need, purpose)
     for core in session.loaded("cudnn_ops_infer")[:1] if session.on_windows else ():
         _open_cublas(session, core)
-    for graph in session.loaded("cudnn_graph")[:1] if series[0] == 9 else ():
+    for graph in session.loaded("cudnn_graph")[:1] if series[0] >= 9 else ():
         version = numbers(version_beside(view, graph)) or series
         purpose = "most of cuDNN's engines: small convolutions run, but training can fail"
         for part, engine_need in _CUDNN_ENGINES.items():
-            names = _part_names(session, part, version)
-            _open_part(session, graph, names, engine_need if need == "required" else need, purpose)
+            part_need = engine_need if need == "required" else need
+            _open_part(session, graph, part, version, part_need, purpose)
 
 
-def _open_part(session: Session, caller: str, names: list[str], need: Need, purpose: str) -> None:
-    """A DLL asks by bare name, so its own folder does not count. It holds each name in full."""
+def _open_part(
+    session: Session, caller: str, part: str, version: tuple[int, ...], need: Need, purpose: str
+) -> None:
+    """A release that we do not know may have dropped the part, and then does not name it."""
+    names = _part_names(session, part, version)
+    is_sure = not session.on_windows and version[:2] <= _NEWEST_CUDNN
+    if is_sure or _may_ask_for(session, caller, names):
+        session.open(*names, caller=caller, need=need, purpose=purpose, lazy=True)
+
+
+def _may_ask_for(session: Session, caller: str, names: list[str]) -> bool:
+    """Whether one of the names is found, or the caller holds the last. A DLL holds it in full."""
+    if session.process.fork().open(Load(names=tuple(names), caller=caller)).resolutions[0].path:
+        return True
     file = session.site.view.binary(caller)
-    if isinstance(file, Pe) and not session.process.loaded(names[0]):
-        is_found = session.process.fork().open(Load(names=(names[0],))).resolutions[0].path
-        if not is_found and not mentions(file, names[0]):
-            return
-    session.open(*names, caller=caller, need=need, purpose=purpose, lazy=True)
+    return not isinstance(file, Binary) or mentions(file, names[-1])
 
 
 def _open_cublas(session: Session, core: str) -> None:
@@ -100,9 +109,9 @@ def _open_cublas(session: Session, core: str) -> None:
     file = session.site.view.binary(core)
     if cuda := identify(file).cuda_major if isinstance(file, Pe) else None:
         name = numbered_name("cublasLt", str(cuda), "windows")
-        _open_part(
-            session, core, [name], "optional", "the cuDNN calls that use cuBLAS, which abort"
-        )
+        if _may_ask_for(session, core, [name]):
+            purpose = "the cuDNN calls that use cuBLAS, which abort"
+            session.open(name, caller=core, need="optional", purpose=purpose, lazy=True)
 
 
 def _part_names(session: Session, part: str, version: tuple[int, ...]) -> list[str]:
@@ -117,8 +126,9 @@ def version_beside(view: FileView, path: str) -> str | None:
     folder = os.path.dirname(view.real_path(path))
     file = view.binary(path)
     series = major(true_name(file).number) if isinstance(file, Binary) else None
-    if not (core := {8: "cudnn_ops_infer", 9: "cudnn_graph"}.get(series or 0)):
+    if not series or series < 8:
         return None
+    core = "cudnn_ops_infer" if series == 8 else "cudnn_graph"
     name = numbered_name(core, str(series), "windows" if isinstance(file, Pe) else "linux")
     return _version_of(view, os.path.join(folder, name))
 
@@ -133,7 +143,7 @@ def _version_of_front(view: FileView, front: str) -> str | None:
     folder = os.path.dirname(view.real_path(front))
     ops, cnn = (_version_of(view, f"{folder}/libcudnn_{part}.so.9") for part in ("ops", "cnn"))
     core = version_beside(view, front)
-    return ops if ops and ops == cnn and major(core) != 8 else core
+    return ops if ops and ops == cnn and major(core) in (None, 9) else core
 
 
 def open_nvrtc_builtins(session: Session, need: Need, purpose: str = "") -> None:

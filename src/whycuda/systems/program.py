@@ -28,9 +28,8 @@ def examine(site: Site) -> list[System]:
     if session.on_windows:
         _call_delayed(session, path)
     open_cudnn_parts(session, "convolutions")
-    compiler = (
-        built_with(file) if isinstance(file, Binary) else None
-    )  # for a runtime that is linked in
+    # For a runtime that is linked in.
+    compiler = built_with(file) if isinstance(file, Binary) else None
     system = System(
         id="program",
         title=os.path.basename(path),

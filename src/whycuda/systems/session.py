@@ -149,9 +149,15 @@ class Session:
             self.mismatches.append(
                 Mismatch(package=package, other="Python", wanted=built, found=dotted(python))
             )
+        suitable = self._without_leftovers(suitable) if len(suitable) > 1 else suitable
         for path in suitable:
             self.open_extension(path, need, purpose)
         return suitable
+
+    def _without_leftovers(self, paths: list[str]) -> list[str]:
+        """A release that was unpacked over another leaves files that it no longer loads."""
+        records = [it for package, it in self.site.listed_libraries.items() if not package.hidden]
+        return [path for path in paths if any(path in listed for listed in records)] or paths
 
     def _lost(self, folder: str, pattern: str) -> list[str]:
         whole = os.path.normcase(os.path.join(folder, pattern))

@@ -24,6 +24,11 @@ def defined(header: str, name: str) -> str | None:
     return match[1] if match else None
 
 
+def cudnn_version_in(header: str) -> str | None:
+    parts = [defined(header, f"CUDNN_{part}") or "" for part in ("MAJOR", "MINOR", "PATCHLEVEL")]
+    return ".".join(parts) if all(map(str.isdecimal, parts)) else None
+
+
 def requirement_on(package: Package | None, name: str) -> str | None:
     """What the package asks of another, such as `==2.5.1`, extras included."""
     pattern = re.compile(rf"{name}(?![\w-])\s*\(?([^;)]*)", re.I)

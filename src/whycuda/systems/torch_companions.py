@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from whycuda.knowledge.companions import companion_requirement, index_of_torch, torch_index
+from whycuda.model.findings import Unchecked
 from whycuda.model.systems import Mismatch, System
 from whycuda.model.target import Package
-from whycuda.model.versions import dotted, major, release
-from whycuda.systems import pytorch
+from whycuda.model.versions import numbers, release
+from whycuda.systems import bitsandbytes, pytorch
 from whycuda.systems.compatibility import satisfies
 from whycuda.systems.package_dlls import add_vendored_dlls
 from whycuda.systems.session import Session
@@ -21,6 +22,8 @@ from whycuda.systems.sources import assigned, requirement_on
 class Companion(NamedTuple):
     id: str
     module: str
+    compiled_through: tuple[int, ...]
+    """The last release that is known to be useless without compiled code."""
     required: tuple[str, ...]
     """Patterns, from the module's folder. `{}` stands for `so` or `pyd`."""
     optional: dict[str, str] = {}
@@ -39,6 +42,7 @@ COMPANIONS = (
     Companion(
         "torchvision",
         "torchvision",
+        (0, 29),
         ("_C*.{}",),
         {"image*.{}": "reading and writing images"},
         "extension.py",
@@ -46,21 +50,13 @@ COMPANIONS = (
     Companion(
         "torchaudio",
         "torchaudio",
+        (2, 11),
         ("lib/libtorchaudio.*{}", "lib/_torchaudio.*{}", "_torchaudio.*{}"),
         cuda_check="_extension/utils.py",
     ),
-    Companion("xformers", "xformers", ("_C.*{}",)),
-    Companion("flash-attn", "flash_attn", ("../flash_attn*_cuda.*{}",)),
-    Companion("vllm", "vllm", ("_C.*{}",), {"_moe_C.*{}": "mixture-of-experts models"}),
-)
-
-_BITSANDBYTES_FOR_LINUX = Mismatch(
-    package="bitsandbytes",
-    other="Linux",
-    wanted="",
-    found="Windows",
-    consequence="it has no library to load for the GPU",
-    install=("bitsandbytes>=0.43",),
+    Companion("xformers", "xformers", (0, 0, 35), ("_C.*{}",)),
+    Companion("flash-attn", "flash_attn", (2, 8), ("../flash_attn*_cuda.*{}",)),
+    Companion("vllm", "vllm", (0, 35), ("_C*.{}",), {"_moe_C*.{}": "mixture-of-experts models"}),
 )
 
 
@@ -74,8 +70,9 @@ def examine(site: Site) -> list[System]:
         for companion in COMPANIONS
         if (folder := site.folder_of(companion.module))
     ]
-    folder = site.folder_of("bitsandbytes")
-    return systems + ([_bitsandbytes(site, folder, torch)] if folder and torch.cuda else [])
+    if torch.cuda and (folder := site.folder_of("bitsandbytes")):
+        systems.append(bitsandbytes.examine(site, folder, torch.cuda))
+    return systems
 
 
 def installed_torch(site: Site) -> Torch | None:
@@ -131,12 +128,19 @@ def _examine(site: Site, companion: Companion, folder: str, torch: Torch) -> Sys
     package = site.package(companion.id)
     stated = assigned(site.view.read_text(f"{folder}/version.py"), "__version__")
     cuda = _cuda_of_build(stated)
-    unbuilt = not opened and not session.mismatches and _has_no_code(site, package, folder)
+    version = stated or (package.version if package else None)
+    listed = site.listed_libraries.get(package, {}) if package else {}
+    lacks_extension = not opened and not session.mismatches
+    # A later release may keep its compiled code under other names, or need none.
+    is_renamed = lacks_extension and any(path.startswith(folder) for path in listed)
+    is_known = numbers(version)[: len(companion.compiled_through)] <= companion.compiled_through
+    unbuilt = lacks_extension and not is_renamed and (is_known or bool(listed))
+    unseen = Unchecked(f"the compiled code of {companion.id}", "whycuda does not know its files")
     return System(
         id=companion.id,
         title="vLLM" if companion.id == "vllm" else companion.id,
         role="companion",
-        version=stated or (package.version if package else None),
+        version=version,
         package=companion.id,
         folder=folder,
         modules=(companion.module,),
@@ -151,9 +155,9 @@ def _examine(site: Site, companion: Companion, folder: str, torch: Torch) -> Sys
         else None,
         mismatches=(
             *session.mismatches,
-            *_cuda_mismatch(site, companion, folder, cuda, torch),
-            *torch_mismatch(package, torch),
+            *(_refusal(site, companion, folder, cuda, torch) or torch_mismatch(package, torch)),
         ),
+        unchecked=(unseen,) if is_renamed else (),
     )
 
 
@@ -161,12 +165,6 @@ def _widen_like_torchvision(session: Session, folder: str) -> None:
     session.windows.add_dll_directory(folder)
     if release(session.site.target.python_version) == (3, 8):
         session.windows.add_dll_directory(*session.windows.path)
-
-
-def _has_no_code(site: Site, package: Package | None, folder: str) -> bool:
-    """A later release may keep its compiled code under names that we do not know."""
-    listed = site.listed_libraries.get(package, {}) if package else {}
-    return not any(path.startswith(folder) for path in listed)
 
 
 def _cuda_of_build(version: str | None) -> str | None:
@@ -201,9 +199,10 @@ def torch_mismatch(package: Package | None, torch: Torch) -> list[Mismatch]:
     return [_mismatch(package.name, torch, "PyTorch", exact, torch.version, fatal=False)]
 
 
-def _cuda_mismatch(
+def _refusal(
     site: Site, companion: Companion, folder: str, cuda: str | None, torch: Torch
 ) -> list[Mismatch]:
+    """Of a package that compares its CUDA with PyTorch's. Another release is the deeper cause."""
     if not (companion.cuda_check and cuda and torch.cuda):
         return []
     check = site.view.read_text(os.path.join(folder, companion.cuda_check))
@@ -211,71 +210,8 @@ def _cuda_mismatch(
     length = 2 if compares_minors else 1
     if release(cuda)[:length] == release(torch.cuda)[:length]:
         return []
+    for other in torch_mismatch(site.package(companion.id), torch):
+        return [_mismatch(companion.id, torch, "PyTorch", other.wanted, other.found, fatal=True)]
     mismatch = _mismatch(companion.id, torch, "CUDA", cuda, f"{torch.cuda} in PyTorch", fatal=True)
     build = "cu" + "".join(map(str, release(torch.cuda)))
-    same_release = not torch_mismatch(site.package(companion.id), torch)
-    return [replace(mismatch, index_url=torch_index(build)) if same_release else mismatch]
-
-
-def _bitsandbytes(site: Site, folder: str, torch: Torch) -> System:
-    imported = pytorch.after_import(site)
-    session = imported.fork()
-    session.begin_import("bitsandbytes")
-    package = site.package("bitsandbytes")
-    pattern = f"libbitsandbytes_cuda*.{'dll' if session.on_windows else 'so'}"
-    builds = {
-        (int(match[1]), int(match[2])): path
-        for path in site.glob(folder, pattern)
-        if (match := re.search(r"bitsandbytes_cuda(\d+)(\d)\.\w+$", path))
-    }
-    is_for_linux = not builds and bool(site.glob(folder, "libbitsandbytes_cuda*.so"))
-    chosen = _bitsandbytes_build(session, folder, list(builds), torch)
-    mismatches = [_BITSANDBYTES_FOR_LINUX] if is_for_linux else []
-    trial = session.fork()
-    if chosen in builds:
-        trial.ctypes(builds[chosen])
-    is_forced = bool(site.environ.get("BNB_CUDA_VERSION"))
-    misled = (
-        is_forced and not is_for_linux and imported.works and not (chosen in builds and trial.works)
-    )
-    if chosen in builds and not misled:
-        session = trial
-    elif builds and not is_forced:
-        mismatches.append(
-            Mismatch(
-                package="bitsandbytes",
-                other="CUDA",
-                wanted=", ".join(map(dotted, sorted(builds))),
-                found=f"{dotted(chosen)} in PyTorch",
-                consequence="it has no library to load for the GPU",
-            )
-        )
-    return System(
-        id="bitsandbytes",
-        title="bitsandbytes",
-        role="companion",
-        version=package.version if package else None,
-        package="bitsandbytes",
-        folder=folder,
-        modules=("bitsandbytes",),
-        framework=pytorch.ID,
-        cuda=dotted(chosen) or None,
-        loads=tuple(session.loads),
-        kernel_files=session.kernel_files(since=imported),
-        missing_extension=None if builds or is_for_linux else pattern,
-        mismatches=tuple(mismatches),
-        bad_variables=("BNB_CUDA_VERSION",) if misled else (),
-    )
-
-
-def _bitsandbytes_build(
-    session: Session, folder: str, builds: list[tuple[int, int]], torch: Torch
-) -> tuple[int, ...]:
-    forced = session.site.environ.get("BNB_CUDA_VERSION", "")
-    if re.fullmatch(r"[0-9]{2,3}", forced):
-        return int(forced[:-1]), int(forced[-1])
-    wanted = release(torch.cuda)
-    if "_find_cuda_libs" not in session.site.view.read_text(f"{folder}/cextension.py"):
-        return wanted  # older releases take only the exact build
-    alike = sorted(build for build in builds if build[0] == major(torch.cuda))
-    return next(iter([build for build in alike if build <= wanted][-1:] or alike), wanted)
+    return [replace(mismatch, index_url=torch_index(build))]

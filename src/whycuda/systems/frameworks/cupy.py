@@ -5,13 +5,19 @@ import re
 
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.identity import identify
-from whycuda.knowledge.libraries import families, family_of_stem, numbered_name, parse_name
+from whycuda.knowledge.libraries import (
+    families,
+    family_of_stem,
+    knows_names_in,
+    numbered_name,
+    parse_name,
+)
 from whycuda.model.libraries import Need
 from whycuda.model.systems import System, Tool
 from whycuda.model.target import Package
 from whycuda.model.versions import numbers
 from whycuda.systems.after_torch import alone_or_after_torch
-from whycuda.systems.compatibility import numpy_mismatch
+from whycuda.systems.compatibility import numpy_mismatch, unknown_cuda
 from whycuda.systems.folders import cache_folder
 from whycuda.systems.nvidia import open_like_pathfinder, open_nvrtc_builtins, use_gpu
 from whycuda.systems.package_dlls import add_vendored_dlls, unusable_cuda_path
@@ -62,6 +68,7 @@ def examine(site: Site, folder: str) -> list[System]:
         folders=(cache_folder(site, "CUPY_CACHE_DIR", ".cupy/kernel_cache", "write"),),
         bad_variables=_bad_variables(site, folder, version),
         rivals=tuple(other.name for other in packages if other is not package),
+        unchecked=unknown_cuda(TITLE, cuda),
     )
     return [system]
 
@@ -98,6 +105,8 @@ def _play(session: Session, folder: str, cuda: str | None) -> None:
     if session.on_windows:  # the first to need the C++ runtime
         session.import_extension(os.path.join(folder, "_core"), "core.*pyd", package="cupy")
     use_gpu(session, next(iter(runtime), None))
+    if cuda and not knows_names_in(cuda):
+        return
     for stem, purpose in _LIBRARIES.items():
         need: Need = "optional" if purpose else "required"
         if uses_pathfinder and stem in names:

@@ -3,11 +3,11 @@
 import os
 import re
 
-from whycuda.knowledge.libraries import families, family_of_stem, numbered_name
+from whycuda.knowledge.libraries import number_of, numbered_name
 from whycuda.model.systems import Mismatch, System
 from whycuda.model.target import Package
 from whycuda.model.versions import major, numbers
-from whycuda.systems.compatibility import numpy_mismatch
+from whycuda.systems.compatibility import numpy_mismatch, unknown_cuda
 from whycuda.systems.nvidia import open_cudnn_parts, use_gpu
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
@@ -17,8 +17,10 @@ from whycuda.systems.tools import xla_tools
 TITLE = "JAX"
 
 _PRELOAD = re.compile(r"""_load\(\s*f?["'](\w+)["'],\s*\[([^\]]*)\]""")
-# The plugin opens these in this order, and starts without none but cuSOLVER.
-_CHECKED = ("cudart", "cudnn", "cufft", "cusolver", "cupti", "cublas", "cusparse")
+_OPENED = ("cudart", "cudnn", "cufft", "cusolver", "cupti", "cublas", "cusparse")
+# Each with what it is for. The second kind stops the start only by failing the plugin's check.
+_NEVER_CHECKED = {"cusolver": "linear algebra"}
+_ONLY_CHECKED = {"cufft": "Fourier transforms", "cupti": "profiling", "cusparse": "sparse matrices"}
 
 
 def examine(site: Site, folder: str) -> list[System]:
@@ -66,6 +68,7 @@ def examine(site: Site, folder: str) -> list[System]:
             if cuda and site.environ.get(name) and not re.search("cuda|gpu", site.environ[name])
         ),
         rivals=tuple(other.name for other in site.installed("jax-cuda*-plugin")[1:]),
+        unchecked=unknown_cuda(TITLE, cuda),
     )
     return [system]
 
@@ -82,14 +85,15 @@ def _use(session: Session, plugin: str | None, cuda: str, cudnn: str | None) -> 
     for versions in site.on_import_path(f"jax_cuda{cuda}_plugin/_versions.so")[:1]:
         session.open(versions)
         caller = versions
-    for stem in _CHECKED:
-        family = families()[family_of_stem(stem) or stem]
-        number = major(cudnn) if stem == "cudnn" else family.number_in(f"{cuda}.0")
+    is_checked = not site.environ.get("JAX_SKIP_CUDA_CONSTRAINTS_CHECK")
+    optional = _NEVER_CHECKED if is_checked else _NEVER_CHECKED | _ONLY_CHECKED
+    for stem in _OPENED:
+        number = major(cudnn) if stem == "cudnn" else number_of(stem, f"{cuda}.0")
         if not number or (stem == "cupti" and session.on_windows):  # named there by its year
             continue
         name = numbered_name(stem, str(number), site.os)
-        if stem == "cusolver":
-            session.open(name, caller=caller, need="optional", purpose="linear algebra")
+        if stem in optional:
+            session.open(name, caller=caller, need="optional", purpose=optional[stem])
         else:
             session.open(name, caller=caller)
     open_cudnn_parts(session)

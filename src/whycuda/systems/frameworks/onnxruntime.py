@@ -1,8 +1,11 @@
 """ONNX Runtime. Its CUDA provider has no search path of its own, and fails over to the CPU."""
 
 import os
+import re
 
-from whycuda.knowledge.libraries import parse_name
+from whycuda.binaries.errors import BadBinary
+from whycuda.binaries.pe import Pe
+from whycuda.knowledge.libraries import numbered_name, parse_name
 from whycuda.model.libraries import ALTERED_SEARCH_PATH, Load
 from whycuda.model.systems import System
 from whycuda.model.target import Package
@@ -24,6 +27,7 @@ _PACKAGES = (
     "onnxruntime-directml",
 )
 _PROVIDER = "onnxruntime_providers_cuda"
+_PRELOADED_CUDNN = re.compile(r"libcudnn\.so\.(\d+)")
 
 
 def examine(site: Site, folder: str) -> list[System]:
@@ -86,7 +90,25 @@ def _play(session: Session, capi: str, gpu_build: bool) -> None:
         _open_provider(session, provider)
         use_gpu(session, provider)
         session.call_delayed(provider, "optional", "some operators")
+        _open_cudnn(session, provider)
+
+
+def _open_cudnn(session: Session, provider: str) -> None:
+    """Recent providers open it by name at their first need, and go on without it until then."""
+    site = session.site
+    file = site.view.binary(provider)
+    if isinstance(file, BadBinary):
+        return
+    linked = (*file.needed, *(file.delay_imports if isinstance(file, Pe) else ()))
+    if any(parse_name(name).family == "cudnn" for name in linked):
         open_cudnn_parts(session, "inference")
+        return
+    package = os.path.dirname(os.path.dirname(provider))
+    if named := _PRELOADED_CUDNN.search(site.view.read_text(f"{package}/__init__.py")):
+        names = [numbered_name("cudnn", named[1], site.os)]
+        names += [] if session.on_windows else ["libcudnn.so"]
+        session.open(*names, caller=provider, need="optional", purpose="convolutions")
+        open_cudnn_parts(session, "inference", "optional")
 
 
 def _open_provider(session: Session, provider: str) -> None:

@@ -3,10 +3,10 @@
 import os
 import re
 
-from whycuda.knowledge.libraries import families, family_of_stem, file_name
+from whycuda.knowledge.libraries import family_of_stem, file_name, number_of
 from whycuda.model.systems import System
 from whycuda.model.versions import dotted, major, numbers, release
-from whycuda.systems.compatibility import numpy_mismatch
+from whycuda.systems.compatibility import numpy_mismatch, unknown_cuda
 from whycuda.systems.nvidia import open_cudnn_parts, use_gpu
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
@@ -81,6 +81,7 @@ def examine(site: Site, folder: str) -> list[System]:
             for other in packages
             if other is not package and site.listed_libraries[other]
         ),
+        unchecked=unknown_cuda(TITLE, cuda) if not defined(config, "TF_CUBLAS_VERSION") else (),
     )
     return [system]
 
@@ -116,7 +117,7 @@ def _use(session: Session, folder: str, config: str, cuda: str, cudnn: str | Non
         if not number and stem == "cudnn":
             number = dotted(numbers(cudnn)[:1])
         elif not number:
-            number = families()[family].number_in(cuda)
+            number = number_of(stem, cuda)
         if stem == "cudart" and major(cuda) == 10:
             number = cuda
         if number and (stem != "cublasLt" or release(cuda) >= (11,)):

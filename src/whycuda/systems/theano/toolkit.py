@@ -9,7 +9,7 @@ from whycuda.model.systems import Setting
 from whycuda.model.theano import TheanoFacts, UnusedCudnn, Versioned
 from whycuda.model.versions import numbers
 from whycuda.systems.site import Site
-from whycuda.systems.sources import defined
+from whycuda.systems.sources import cudnn_version_in, defined
 from whycuda.systems.theano.release import Release
 from whycuda.systems.toolchain.programs import behind_wrappers
 from whycuda.systems.toolchain.toolkits import Folders, folders_of, read_toolkit
@@ -123,8 +123,7 @@ def header_in(site: Site, folders: Iterable[str]) -> Versioned | None:
     text = site.view.read_text(path)
     if "cudnn_version.h" in text:
         text = site.view.read_text(os.path.join(os.path.dirname(path), "cudnn_version.h"))
-    parts = [defined(text, f"CUDNN_{name}") or "" for name in ("MAJOR", "MINOR", "PATCHLEVEL")]
-    if all(map(str.isdigit, parts)):
-        return Versioned(path, ".".join(parts))
+    if version := cudnn_version_in(text):
+        return Versioned(path, version)
     whole = defined(text, "CUDNN_VERSION") or ""  # before cuDNN 3
     return Versioned(path, f"{whole[0]}.0.0" if whole.isdigit() and len(whole) == 4 else None)

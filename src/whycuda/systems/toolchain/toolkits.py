@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.identity import compiler_version
@@ -84,15 +84,7 @@ def read_toolkit(site: Site, nvcc: str) -> Toolkit:
         nvcc=nvcc,
         root=root,
         version=version,
-        origin=(
-            "distribution"
-            if root.startswith("/usr/lib/") or root == "/usr"
-            else "wheel"
-            if re.search(r"nvidia[\\/]cu\d\d$", root)
-            else "conda"
-            if site.view.is_folder(os.path.join(root.removesuffix("Library"), "conda-meta"))
-            else "toolkit"
-        ),
+        origin=_origin(site, root),
         limits=usual_limits(version) if limits is None else limits,
         limits_from=None if limits is None else config,
         newest_glibc=headers.newest_glibc(text("crt/math_functions.h")),
@@ -100,6 +92,15 @@ def read_toolkit(site: Site, nvcc: str) -> Toolkit:
         lacks=tuple(part for part in parts if not find_program(site, part, folders.programs)),
         link_to=link_to,
     )
+
+
+def _origin(site: Site, root: str) -> Literal["distribution", "wheel", "conda", "toolkit"]:
+    if root.startswith("/usr/lib/") or root == "/usr":
+        return "distribution"
+    if re.search(r"nvidia[\\/]cu\d\d$", root):
+        return "wheel"
+    records = os.path.join(root.removesuffix("Library"), "conda-meta")
+    return "conda" if site.view.is_folder(records) else "toolkit"
 
 
 def _link_target(site: Site, nvcc: str) -> str | None:
