@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from msgspec.structs import replace
 
 from whycuda.collect.applications import also_installed
-from whycuda.collect.copies import copies_by_stem
+from whycuda.collect.copies import copies_by_stem, in_artifacts
 from whycuda.collect.libraries import describe_libraries, paths_met, with_better_copies
 from whycuda.collect.machine import collect_machine, describe_host
 from whycuda.collect.modules import collect_modules
@@ -151,6 +151,7 @@ def _describe(
     systems = [with_better_copies(view, system, copies) for system in systems]
     paths = [*paths_met([driver, *(load for system in systems for load in system.loads)])]
     paths += [path for alike in copies.values() for path in alike]
+    paths += in_artifacts(site, systems) if request.every_copy else ()
     toolchain = None
     if any(system.builds for system in systems):
         from whycuda.collect.toolchain import collect_toolchain

@@ -8,7 +8,10 @@ from whycuda.collect.packages import Listed
 from whycuda.knowledge.libraries import parse_name
 from whycuda.loaders.glibc import GlibcProcess
 from whycuda.loaders.view import FileView
+from whycuda.model.julia import JuliaFacts
 from whycuda.model.libraries import Load, Resolution
+from whycuda.model.mistyped import slip_in
+from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.systems.site import Site
 
@@ -71,12 +74,22 @@ def copies_by_stem(
     return {stem: list(paths.values()) for stem, paths in copies.items()}
 
 
+def in_artifacts(site: Site, systems: Iterable[System]) -> Iterator[str]:
+    """The copies in Julia's depots. Those that it has not chosen are no remedy for anything."""
+    pattern = "artifacts/*/bin/*.dll" if site.os == "windows" else "artifacts/*/lib/*.so*"
+    for facts in (system.facts for system in systems if isinstance(system.facts, JuliaFacts)):
+        paths = (path for depot in facts.depots for path in site.glob(depot, pattern))
+        yield from (path for path in paths if parse_name(path).family)
+
+
 def _on_linux(site: Site, searched: Iterable[str], others: Collection[str]) -> Iterator[str]:
     target, home = site.target, site.home
     roots = _usual_roots(site, [f"{home}/opt", f"{home}/.local", "/usr/local", "/opt", "/usr/lib"])
     # People often name a toolkit's root where its `lib64` was meant.
     listed = filter(os.path.isabs, site.listed("LD_LIBRARY_PATH"))
     roots += [os.path.join(folder, inner) for folder in listed for inner in ("lib", "lib64")]
+    slips = (slip_in(entry, home) for entry in site.listed("LD_LIBRARY_PATH"))
+    roots += [slip.meant for slip in slips if slip]
     if target.kind == "program":
         beside = os.path.dirname(target.executable)
         roots += [f"{beside}/lib", f"{os.path.dirname(beside)}/lib"] if beside != "/usr/bin" else []
@@ -137,8 +150,8 @@ def _usual_roots(site: Site, more_parents: Iterable[str]) -> list[str]:
         for name in site.view.names(parent)
         if _NVIDIA_FOLDER.search(name) and not _BARREN.fullmatch(name)
     ]
-    variables = site.environ.items()
-    return roots + [value for name, value in variables if value and _ROOT_VARIABLES.fullmatch(name)]
+    named = filter(None, map(site.environ.get, filter(_ROOT_VARIABLES.fullmatch, site.environ)))
+    return roots + [os.path.join(target.working_folder, root) for root in named]
 
 
 def _walk(

@@ -31,6 +31,8 @@ class Request(Record, frozen=True, kw_only=True):
     """Whether to leave the other systems out of the report."""
     mentions_others: bool = False
     """Whether to tell of a MATLAB or a Julia that is installed, and that is not the target."""
+    every_copy: bool = False
+    """Whether to describe also the copies that no rule may offer, as `which` does."""
     environ: dict[str, str] | None = None
     """The target's variables, where they are not those of this process."""
     working_folder: str | None = None

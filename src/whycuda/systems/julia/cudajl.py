@@ -14,6 +14,7 @@ from whycuda.systems.bundles import cuda_in
 from whycuda.systems.julia.artifacts import Jll
 from whycuda.systems.julia.discovery import RUNTIME_DISCOVERY, Discovery, dlopen
 from whycuda.systems.julia.environment import Environment, JuliaPackage
+from whycuda.systems.julia.precompiled import NEWEST_JULIA
 from whycuda.systems.julia.preferences import Preferences
 from whycuda.systems.nvidia import open_cudnn_parts, use_gpu
 from whycuda.systems.session import Session
@@ -37,6 +38,10 @@ def examine(environment: Environment, package: JuliaPackage, unchecked: list[Unc
         if not (session.loads or runtime.local or runtime.empty_caches or runtime.absent):
             why = "no depot holds a toolkit that it has chosen"
             unchecked.append(Unchecked("the libraries of CUDA.jl", why))
+        is_unread = release(environment.series) > NEWEST_JULIA and not runtime.caches
+        if is_unread and not (runtime.local or runtime.wanted):
+            why = f"whycuda can read no precompile cache of Julia {environment.series} here"
+            unchecked.append(Unchecked("which toolkit CUDA.jl has chosen", why))
     use_gpu(session)
     open_cudnn_parts(session, "convolutions")
     return System(

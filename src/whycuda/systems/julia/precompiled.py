@@ -12,6 +12,9 @@ from whycuda.knowledge.libraries import parse_name
 from whycuda.model.versions import numbers, release
 from whycuda.systems.julia.environment import Environment, JuliaPackage
 
+NEWEST_JULIA = (1, 12)
+"""The last whose header is known here."""
+
 _MAGIC = b"\xfbjli\r\n\x1a\n"
 _LIBRARY = re.compile(rb"libcu[a-z]+\.so(?:\.\d+)*|\bcu[a-z]+(?:64|32)?(?:_\d+)*\.dll")
 _FOLDER_BEFORE = re.compile(rb'(?:/|[A-Za-z]:[\\/])(?:(?! /)[^\x00-\x1f"])*(?<=[\\/])\Z')
@@ -71,14 +74,14 @@ def current_cache(
             data = view.read_bytes(path)
             if not (header := _read_header(data)):
                 # In a format that is not known here, the paths are plain text all the same.
-                if any(_library_paths(data)) or b"cuda+" in data:
+                # A later Julia's cache is left alone, since it may be one that Julia would renew.
+                is_telling = any(_library_paths(data)) or b"cuda+" in data
+                if is_telling and release(environment.series) <= NEWEST_JULIA:
                     return Cache(path, (), data)
             elif _is_fresh(environment, package, header, preferences):
                 # From Julia 1.9, the module's data lie in a library beside the header.
-                image = path.removesuffix("ji") + (
-                    "dll" if environment.site.os == "windows" else "so"
-                )
-                body = data[header.body] + view.read_bytes(image)
+                ending = "dll" if environment.site.os == "windows" else "so"
+                body = data[header.body] + view.read_bytes(path.removesuffix("ji") + ending)
                 return Cache(path, tuple(each.path for each in header.includes), body)
     return None
 
@@ -129,7 +132,7 @@ class _Reader(io.BytesIO):
 
 
 def _read_header(data: bytes) -> _Header | None:
-    """As `Base.parse_cache_header` does, from Julia 1.0 to 1.12."""
+    """As `Base.parse_cache_header` does, from Julia 1.0."""
     if not data.startswith(_MAGIC):
         return None
     reader = _Reader(data)
