@@ -56,6 +56,19 @@ def test_a_recent_onnxruntime_opens_cudnn_by_name(bare):
     assert not bare.check().findings
 
 
+def test_pathfinder_opens_the_builtins_beside_an_nvrtc_that_cannot_find_them(bare):
+    bare.write("cupy/__init__.py")
+    bare.write("cupy/_environment.py", "from cuda import pathfinder")
+    bare.write("cupy/.data/_wheel.json", '{"cuda": "13.x"}')
+    folder = bare.wheel_folder("cu13")
+    build(folder / "libcublas.so.13")
+    build(folder / "libnvrtc.so.13", saying("Cuda compilation tools, release 13.0, V13.0.88"))
+    (finding,) = bare.check(driver="580.65").errors
+    assert finding.subject == "libnvrtc-builtins.so.13.0"
+    build(folder / "libnvrtc-builtins.so.13.0")
+    assert not bare.check(driver="580.65").errors
+
+
 def add_jax(env, cuda):
     env.write("jax/__init__.py")
     env.write("jax/version.py", "_release_version = '0.12.1'")

@@ -183,7 +183,20 @@ def open_like_pathfinder(
         if stem in _OPEN_THEIR_NEIGHBOURS:
             session.windows.add_dll_directory(os.path.dirname(found[0]))
             session.windows.append_to_path(os.path.dirname(found[0]))
-    return session.open(*found, need=need, purpose=purpose, global_scope=True, flags=flags)
+    load = session.open(*found, need=need, purpose=purpose, global_scope=True, flags=flags)
+    if stem == "nvrtc" and not session.on_windows:
+        _preload_builtins(session, load)
+    return load
+
+
+def _preload_builtins(session: Session, nvrtc: Load) -> None:
+    """NVRTC 13.0 has no RUNPATH. pathfinder makes up for that where it opens one by its path."""
+    view, chosen = session.site.view, nvrtc.resolutions[0].chosen
+    if chosen and chosen.route.kind == "path" and nvrtc.succeeds:
+        version = dotted(release(_version_of(view, chosen.path)))
+        folder = os.path.dirname(view.real_path(chosen.path))
+        if view.is_file(path := f"{folder}/{numbered_name('nvrtc-builtins', version, 'linux')}"):
+            session.open(path, need="attempt", global_scope=True)
 
 
 def _under(session: Session, root: str | None, name: str) -> list[str]:
