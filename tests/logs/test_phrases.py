@@ -7,9 +7,11 @@ from whycuda.logs import phrases
 pytestmark = pytest.mark.skipif(not phrases.compiled, reason="the compiled searcher does not load")
 
 
+@pytest.mark.parametrize("absent", [[], [f"absent {number}" for number in range(100)]])
 @settings(deadline=None, database=None)
 @given(st.lists(st.text("abé", min_size=1, max_size=5), unique=True), st.text("abé ", max_size=30))
-def test_the_plain_searcher_agrees_with_the_compiled_one(sought, text):
+def test_the_plain_searcher_agrees_with_the_compiled_one(absent, sought, text):
+    sought = [*sought, *absent]
     plain, fast = phrases.PlainSearcher(sought), phrases.text_searcher(sought)
     assert plain.find_matches_as_indexes(text, True) == fast.find_matches_as_indexes(text, True)
     sought, data = [phrase.encode() for phrase in sought], text.encode()

@@ -5,10 +5,12 @@ from typing import AnyStr, Generic, Protocol, TypeVar
 
 try:
     import ahocorasick_rs as compiled
-except ImportError:  # a DLL that it needs is missing, as under Wine 8: whycuda must still explain
+except ImportError:  # it has no wheel for this Python, or misses a DLL, as under Wine 8
     compiled = None  # type: ignore[assignment]
 
 _Text = TypeVar("_Text", contravariant=True)
+_FEW = 50
+"""A pass for each of so many phrases is quicker than finding out which may be there."""
 
 Hit = tuple[int, int, int]
 """The phrase's index, and where it starts and ends."""
@@ -36,11 +38,12 @@ class PlainSearcher(Generic[AnyStr]):
 
     def __init__(self, phrases: Sequence[AnyStr]) -> None:
         self._phrases: Sequence[AnyStr] = phrases
-        self._needs = [_quadruples(phrase) for phrase in phrases]
+        self._is_sifted = len(phrases) > _FEW
+        self._needs = [_quadruples(phrase) if self._is_sifted else set() for phrase in phrases]
 
     def find_matches_as_indexes(self, haystack: AnyStr, overlapping: bool = False) -> list[Hit]:
         hits = []
-        present = _quadruples(haystack)
+        present = _quadruples(haystack) if self._is_sifted else set()
         for index, phrase in enumerate(self._phrases):
             start, may_be_there = -1, self._needs[index] <= present
             while may_be_there and (start := haystack.find(phrase, start + 1)) >= 0:
