@@ -1,6 +1,5 @@
 """The PE reader against pefile and on damaged files, and the names and versions of DLLs."""
 
-import random
 import subprocess
 
 import pytest
@@ -48,23 +47,6 @@ def test_a_real_program_reads_as_in_pefile(tmp_path, name):
 def test_damage_is_named(tmp_path, damage, problem):
     with pytest.raises(BadBinary, match=problem):
         read_pe(written(tmp_path / "a.dll", damage(launcher("t64.exe"))))
-
-
-def test_scrambled_tables_are_read_or_refused(tmp_path):
-    whole, chance, outcomes = launcher("t64.exe"), random.Random(0), set()
-    sound = read_pe(written(tmp_path / "a.dll", whole))
-    starts = [0x100, 0x180, *(sound.offset_of(each.address) for each in sound.directories[1:3])]
-    for _ in range(200):
-        data = bytearray(whole)
-        for _ in range(12):
-            data[chance.choice(starts) + chance.randrange(200)] = chance.randrange(256)
-        path = written(tmp_path / "a.dll", data)
-        try:
-            as_we_read(path)
-            outcomes.add(type(read_pe(path).assemblies))
-        except BadBinary:
-            outcomes.add(BadBinary)
-    assert outcomes == {tuple, BadBinary}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The readers, against pyelftools, ldconfig and cuobjdump, and on damaged files."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -10,17 +9,15 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from tests.environments import cudnn, driver_library, fatbin, nvjitlink
+from tests.environments import cudnn, driver_library, nvjitlink
 from tests.libraries import build, needs_compiler
 from whycuda.binaries.elf import read_elf
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.fatbin import read_kernels
 from whycuda.binaries.identity import identify
 from whycuda.binaries.linker_cache import read_linker_cache
-from whycuda.binaries.symbols import relocated_symbols, symbols_of
+from whycuda.binaries.symbols import symbols_of
 
 pytestmark = needs_compiler
 
@@ -156,31 +153,6 @@ def test_versions_come_from_the_code(tmp_path):
     assert identity(nvjitlink(tmp_path, 6)) == ("12.6.127", None, False)
     assert identity(driver_library(tmp_path, status=34)) == (None, None, True)
     assert identity(build(tmp_path / "libcublas.so.12.4.5")) == (None, None, False)
-
-
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    source = "int cudnnGetVersion(void) { return other() + 7605; }" + fatbin("sm_80", "compute_80")
-    path = tmp_path_factory.mktemp("damage") / "libcudnn.so.7"
-    flags = ["-Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro", "-s"]
-    build(path, source, versions="V1 { global: *; };", flags=flags)
-    return path, path.read_bytes()
-
-
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
-@given(data=st.data())
-def test_damage_raises_nothing_but_bad_binary(sample, data):
-    path, image = sample[0], bytearray(sample[1])
-    places = st.integers(0, len(image) - 1)
-    for place, byte in data.draw(
-        st.lists(st.tuples(places, st.sampled_from([0, 1, 127, 255])), max_size=30)
-    ):
-        image[place] = byte
-    path.write_bytes(image[: data.draw(st.just(len(image)) | places)])
-    with contextlib.suppress(BadBinary):
-        file = read_elf(str(path))
-        assert isinstance(symbols_of(file).references, list)
-        identify(file), read_kernels(file), relocated_symbols(file, lazy=False)
 
 
 def test_a_fifo_is_refused_and_not_waited_for(tmp_path):

@@ -10,12 +10,14 @@ from weakref import WeakKeyDictionary
 from whycuda.binaries.elf import Elf, read_string
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.ranges import Ranges, open_ranges
+from whycuda.binaries.strings import strings_at
 
 _DT_PLTRELSZ, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_JMPREL = 2, 4, 5, 6, 10, 23
 _DT_RELA, _DT_RELASZ, _DT_RELACOUNT = 7, 8, 0x6FFFFFF9
 _DT_GNU_HASH, _DT_VERSYM, _DT_VERDEF, _DT_VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
 _GLOBAL_BINDING, _UNVERSIONED, _WEAK_VERSION, _HIDDEN_VERSION = 1, 1, 2, 0x8000
 _MAX_VERSIONS = 1 << 15
+_LONGEST_CHAIN = 1024
 
 
 class VersionNeed(NamedTuple):
@@ -89,10 +91,15 @@ class Symbols:
     def references(self) -> list[Reference]:
         """The undefined symbols, without the weak ones, which may stay so."""
         kinds, versions, needs = self._kinds, self._version_numbers, self._needs
-        return [
-            Reference(self._name(index), needs.get(versions[index] & ~_HIDDEN_VERSION), index)
+        indices = [
+            index
             for index, section in enumerate(self._sections)
             if not section and index and kinds[index] >> 4 == _GLOBAL_BINDING
+        ]
+        names = strings_at(self._strings, map(self._names.__getitem__, indices))
+        return [
+            Reference(name, needs.get(versions[index] & ~_HIDDEN_VERSION), index)
+            for index, name in zip(indices, names, strict=True)
         ]
 
     def find(self, name: bytes, version: str | None = None) -> Definition | None:
@@ -106,7 +113,7 @@ class Symbols:
         """The same search, for a caller that needs no address."""
         for index in self._by_hash(name, self._hash) if self._hash else self._by_name.get(name, ()):
             is_defined = index < self._count and self._sections[index] and self._kinds[index] >> 4
-            if is_defined and self._name(index) == name and self._fits(index, version):
+            if is_defined and self._is_named(index, name) and self._fits(index, version):
                 return index
         return None
 
@@ -125,7 +132,7 @@ class Symbols:
         wanted |= 1
         found = []
         if start >= first and start:
-            for place in range(start - first, len(chain)):
+            for place in range(start - first, min(start - first + _LONGEST_CHAIN, len(chain))):
                 link = chain[place]
                 if link | 1 == wanted:
                     found.append(first + place)
@@ -137,13 +144,13 @@ class Symbols:
     def _by_name(self) -> dict[bytes, list[int]]:
         """For a file without a GNU hash table, as some of NVIDIA's are."""
         indices: dict[bytes, list[int]] = {}
-        for index in range(self._count):
-            indices.setdefault(self._name(index), []).append(index)
+        for index, name in enumerate(strings_at(self._strings, self._names)):
+            if len(alike := indices.setdefault(name, [])) < _LONGEST_CHAIN:
+                alike.append(index)
         return indices
 
-    def _name(self, index: int) -> bytes:
-        offset = self._names[index]
-        return self._strings[offset : self._strings.find(0, offset)]
+    def _is_named(self, index: int, name: bytes) -> bool:
+        return self._strings.startswith(name + b"\0", self._names[index])
 
 
 _read: WeakKeyDictionary[Elf, Symbols] = WeakKeyDictionary()
@@ -209,7 +216,7 @@ def _gnu_hash_table(file: Ranges, start: int, bits: int) -> _GnuHash | None:
         return None
     # The table does not state its length: it ends where the last chain does.
     last = highest - first
-    chain = _numbers("I", file.read(start + bucket_count * 4, (last + 1024) * 4))
+    chain = _numbers("I", file.read(start + bucket_count * 4, (last + _LONGEST_CHAIN) * 4))
     end = next((place for place in range(last, len(chain)) if chain[place] & 1), len(chain))
     return _GnuHash(first, buckets, chain[: end + 1])
 

@@ -88,7 +88,8 @@ def _set(text: str) -> str:
     if "=" not in pieces:
         return f"Get-ChildItem Env:{''.join(pieces)}*" if pieces else "cmd /c set"
     name, value = "".join(pieces[: pieces.index("=")]), pieces[pieces.index("=") + 1 :]
-    variable = f"$env:{name}" if name.isidentifier() else f"${{env:{name}}}"
+    escaped = re.sub("[`{}]", r"`\g<0>", name)
+    variable = f"$env:{name}" if name.isidentifier() else f"${{env:{escaped}}}"
     return f"{variable} = {_string(value) if value else '$null'}"
 
 

@@ -10,7 +10,8 @@ from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from whycuda.model.machine import OperatingSystem
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\udc80-\udcff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _PLAIN_IN_CMD = re.compile(r"[\w.:\\/=+@~-]+")
 
 
@@ -39,7 +40,7 @@ def set_variable(name: str, value: str | None, os: OperatingSystem = "linux") ->
     """For the shell that it is pasted into. A value of None unsets the variable."""
     if os == "windows":
         return _assignment(f"{name}={value or ''}")
-    return f"unset {name}" if value is None else f"export {name}={quote(value)}"
+    return f"unset {quote(name)}" if value is None else f"export {quote(name)}={quote(value)}"
 
 
 def prepend_to_variable(
@@ -47,7 +48,7 @@ def prepend_to_variable(
 ) -> str:
     """`is_set` says whether the variable has a value now, to be kept after the folders."""
     added = list_separator(os).join(dict.fromkeys(folders))
-    if not is_set:
+    if not (is_set and name.isidentifier()):
         return set_variable(name, added, os)
     if os == "windows":
         return _assignment(f"{name}={added};", then=f"%{name}%")
@@ -60,7 +61,7 @@ def move_file(source: str, destination: str, os: OperatingSystem = "linux") -> s
 
 def _spelled_out(word: str) -> str:
     """As bash and zsh read it, for a name that a terminal cannot show or take."""
-    data = word.encode("utf-8", "surrogateescape")
+    data = _NO_BYTE.sub("?", word).encode("utf-8", "surrogateescape")
     plain = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in data)
     return "$'" + "".join(plain) + "'"
 

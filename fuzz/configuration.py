@@ -1,0 +1,69 @@
+"""Configuration files in their places, from the bytes on disk to the report."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+from fuzz.oracles import judge_commands, judge_terminal
+from fuzz.scenes import Scene
+from fuzz.target import Target
+from tests.repair.trees import write
+from whycuda.api.checking import report_on
+from whycuda.collect.assemble import take_snapshot
+from whycuda.collect.images import inside_image
+from whycuda.loaders.view import FileView
+from whycuda.model.base import WhycudaError
+from whycuda.model.guard import DEBUG
+from whycuda.model.machine import WhatIf
+from whycuda.repair.history import interrupted_repairs, past_repairs
+from whycuda.report.terminal import render_report
+
+_JOURNAL = Path(__file__).parent.parent / "tests/repair/stored/journal-1"
+
+
+def of_scene(scene: Scene) -> Target:
+    view = FileView()  # it remembers folders and libraries, which stay the same, and no text
+
+    def examine() -> None:
+        request = scene.request
+        if request.root:
+            request = inside_image(request, request.root, ())
+        snapshot = take_snapshot(request, view)
+        report = report_on(snapshot, request, WhatIf("7.5", "570.86"))
+        judge_terminal(render_report(report, verbose=True))
+        judge_commands(report, snapshot)
+
+    return _in_place(scene.files, examine, {DEBUG: "1"})
+
+
+def journal(folder: Path) -> Target:
+    def placed(name: str, parent: str) -> Path:
+        text = (_JOURNAL / name).read_text().replace("ROOT", str(folder / "env"))
+        return write(folder / parent / name.replace("applied", "applying"), text)
+
+    files = [
+        placed("0123abcd.applied.json", "whycuda/repairs"),
+        placed("step-1.json", "env/.whycuda/0123abcd"),
+    ]
+    variables = {"XDG_STATE_HOME": str(folder)}
+    return _in_place(files, lambda: (interrupted_repairs(), past_repairs()), variables)
+
+
+def _in_place(files: list[Path], use: Callable[[], object], variables: dict[str, str]) -> Target:
+    """An input's first byte chooses the file that the rest replaces."""
+    sound = [file.read_bytes() for file in files]
+
+    def read(data: bytes) -> bool:
+        chosen = int.from_bytes(data[:1], "little") % len(files)
+        files[chosen].write_bytes(data[1:])
+        try:
+            with patch.dict(os.environ, variables):
+                use()
+        except WhycudaError:
+            return False
+        finally:
+            files[chosen].write_bytes(sound[chosen])
+        return True
+
+    return Target(read, [bytes([number]) + content for number, content in enumerate(sound)])

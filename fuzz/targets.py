@@ -1,0 +1,28 @@
+"""Every target by its name. Each is made in an empty folder of its own."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fuzz import binaries, configuration, snapshots, texts
+from fuzz.scenes import SCENES
+from fuzz.target import Target
+
+Maker = Callable[[Path], Target]
+
+_MAKERS: tuple[Maker, ...] = (
+    *(binaries.elf, binaries.versions, binaries.kernels, binaries.pe),
+    *(binaries.import_library, binaries.linker_cache),
+    *(texts.log, texts.module_file, texts.theano_flags, texts.settings_edit, texts.job_script),
+    *(texts.toolkit_header, texts.node_list, texts.node_answer, texts.archive),
+    *(snapshots.snapshot_file, snapshots.snapshot_values, configuration.journal),
+)
+
+
+def _of_scene(name: str) -> Maker:
+    return lambda folder: configuration.of_scene(SCENES[name](folder))
+
+
+TARGETS: dict[str, Maker] = {
+    **{make.__name__.replace("_", "-"): make for make in _MAKERS},
+    **{f"{name}-files": _of_scene(name) for name in SCENES},
+}

@@ -1,0 +1,207 @@
+"""Logs, and the other parsers that take their input from a caller."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import json
+import lzma
+import shutil
+import tarfile
+import zipfile
+import zlib
+from base64 import b64encode
+from pathlib import Path
+
+from fuzz.oracles import judge, judge_document, judge_terminal
+from fuzz.target import Target
+from tests.sharing.hostile import report_of
+from whycuda.api.explaining import explain
+from whycuda.collect.modules.files import read_statements
+from whycuda.collect.modules.statements import Surroundings
+from whycuda.fleet import nodesets, wire
+from whycuda.fleet.merging import Merger
+from whycuda.logs.signatures import signatures
+from whycuda.model.base import WhycudaError
+from whycuda.model.changes import StepError
+from whycuda.model.flags import read_flags, write_flags
+from whycuda.model.fleet import NodeReport
+from whycuda.model.repairs import SettingEdit
+from whycuda.repair.settings import assignments, ini, toml
+from whycuda.repair.swap.archives import unpack
+from whycuda.report.fleet import fleet_document, render_fleet
+from whycuda.report.json import render_json
+from whycuda.supervising.scripts import mentioned_paths, variables_given
+from whycuda.systems.toolchain import headers
+
+THEANO_RC = rb"""[DEFAULT]
+top = /opt
+[global]
+device = cuda0 ; the first
+floatX: float32
+base_compiledir = %(top)s/%(user)s
+[dnn]
+include_path = ~/cudnn
+  /include
+[lib]
+cnmem = 0.8
+"""
+SITECONF = rb"""import os  # mine
+CUDA_ROOT = 'C:\CUDA\v8.0'; CUDA_PATH = r"${HOME}/cuda"
+CUDADRV_LIBNAME = 'cuda'
+CUDADRV_LIB_DIR = ['${CUDA_ROOT}/lib',
+    u'''\x41\N{DASH}''']
+del os
+"""
+PREFERENCES = b'[CUDA_Runtime_jll]\nversion = "12.8"  # mine\nlocal = false\n__clear__ = ["a"]\n'
+SCRIPT = b"""#!/bin/sh
+A=/opt/cuda; B="$A:${A}"
+A=$A:$A
+export LD_LIBRARY_PATH="$A/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" # mine
+if [ -d ~/x ]; then . "$HOME/.profile"; fi
+setenv CUDA_HOME '/opt/cuda'
+export PATH=${PATH:-"/usr/bin"}
+CUDA_VISIBLE_DEVICES=0 ./train
+"""
+_LUA = b"""-- mine
+local root = pathJoin("/apps", myModuleFullName()) or [[x]]
+local twice = root .. root
+if os.getenv("HOME") then prepend_path{"PATH", twice .. '/bin', priority=1} end
+depends_on(atleast("gcc", "9"))
+"""
+_TCL = b"""#%Module
+set root [file join /apps [module-info name]]
+set twice "$root${root}"
+if {[info exists env(HOME)]} { prepend-path -d : PATH $twice/bin; module load gcc/9 }
+module use $::env(HOME)/modules
+"""
+_HEADER = b"""#define CUDART_VERSION 12040
+#if __GNUC__ > 13 || (__GNUC__ == 4 && __GNUC_MINOR__ > 9) /* too new */
+#error -- unsupported
+#elif defined(_WIN32) && _MSC_VER < 1910 // too old
+#error -- unsupported
+"""
+
+
+def log(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        try:
+            report = explain(data)
+        except WhycudaError:
+            return False
+        judge(report)
+        return True
+
+    seeds = [signature.example.encode() for signature in signatures()]
+    text = seeds[0].decode()
+    wrapped = [{"log": text}, {"cells": [{"outputs": [{"traceback": [text], "text": [text]}]}]}]
+    seeds += (json.dumps(each).encode() for each in wrapped)
+    seeds += (packer.compress(seeds[0]) for packer in (gzip, bz2, lzma))
+    return Target(read, seeds)
+
+
+def module_file(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        place = Surroundings("cuda/12.4", "/modules/cuda/12.4", {"HOME": "/home/me"})
+        return bool(read_statements(_text(data), not data.startswith(b"#"), place))
+
+    return Target(read, [_LUA, _TCL])
+
+
+def theano_flags(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        flags = read_flags(_text(data))
+        return bool(flags and write_flags(flags))
+
+    return Target(read, [rb"""device=cuda,nvcc.flags='-a, -b',cxx="C:\\g++" # mine"""])
+
+
+def settings_edit(folder: Path) -> Target:
+    edits = [
+        (ini, SettingEdit("rc", "dnn", "include_path", "/x")),
+        (ini, SettingEdit("rc", "global", "device", None)),
+        (assignments, SettingEdit("siteconf.py", "", "CUDA_ROOT", "'/x'")),
+        (assignments, SettingEdit("siteconf.py", "", "CUDA_PATH", None)),
+        (toml, SettingEdit("x.toml", "CUDA_Runtime_jll", "version", "11.8")),
+        (toml, SettingEdit("x.toml", "CUDA_Runtime_jll", "local", None)),
+    ]
+
+    def read(data: bytes) -> bool:
+        edited = []
+        for editor, edit in edits:
+            with contextlib.suppress(StepError):
+                edited.append(editor.edited(_text(data), edit))
+        return bool(edited)
+
+    return Target(read, [THEANO_RC, SITECONF, PREFERENCES])
+
+
+def job_script(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        mentioned_paths(_text(data))
+        return bool(variables_given(_text(data), "train", {}))
+
+    return Target(read, [SCRIPT])
+
+
+def toolkit_header(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        headers.runtime_version(_text(data))
+        return bool(headers.host_limits(_text(data)))
+
+    return Target(read, [_HEADER])
+
+
+def node_list(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        try:
+            return bool(nodesets.fold(nodesets.expand(_text(data))))
+        except WhycudaError:
+            return False
+
+    return Target(read, [b"r[1-2]n[01,03-04].gpu,login"])
+
+
+def node_answer(folder: Path) -> Target:
+    """The input is sent both as it is and packed, since no change would get past the checksum."""
+
+    def read(data: bytes) -> bool:
+        merger, listener = Merger(), wire.Listener("n1")
+        listener.hear(data)
+        merger.add(listener.answer_after_start(1))
+        merger.add(wire.Answer("n2", "checked", packed=b64encode(zlib.compress(data))))
+        fleet = merger.fleet()
+        judge_terminal(render_fleet(fleet))
+        judge_document(fleet_document(fleet))
+        return any(group.state == "checked" for group in fleet.groups)
+
+    report = NodeReport((), report_of("text"))
+    return Target(read, [wire.encode(report).encode(), render_json(report).encode()])
+
+
+def archive(folder: Path) -> Target:
+    def read(data: bytes) -> bool:
+        (folder / "archive").write_bytes(data)
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        try:
+            unpack(str(folder / "archive"), str(folder / "out"), lambda name: "cudnn" in name)
+        except WhycudaError:
+            return False
+        finally:
+            assert {path.name for path in folder.iterdir()} <= {"archive", "out"}
+        return True
+
+    zipped, tarred = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(zipfile.ZipInfo("lib/libcudnn.so.9"), "code")
+        link = zipfile.ZipInfo("lib/libcudnn.so")
+        link.external_attr = 0o120777 << 16
+        file.writestr(link, "libcudnn.so.9")
+    with tarfile.open(fileobj=tarred, mode="w") as file:
+        file.addfile(tarfile.TarInfo("lib/libcudnn.so.9"))
+    tar = tarred.getvalue()[:1536]
+    return Target(read, [zipped.getvalue(), tar, gzip.compress(tar, mtime=0), lzma.compress(tar)])
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")

@@ -1,0 +1,55 @@
+"""Whichever text of a snapshot or a log is hostile, no suggested command lets it run."""
+
+import re
+import subprocess
+
+import pytest
+
+from fuzz.oracles import HOSTILE, WORD, is_inert, judge, judge_commands
+from fuzz.snapshots import samples, with_each_text_hostile
+from tests.libraries import needs_compiler
+from whycuda.api.explaining import explain
+from whycuda.logs.signatures import signatures
+from whycuda.model.guard import DEBUG
+from whycuda.model.shell import prepend_to_variable, quote, set_variable
+
+pytestmark = needs_compiler
+
+
+@pytest.mark.parametrize(
+    ("line", "runs"),
+    [
+        (f"echo 'a'&{WORD}", True),
+        (f'echo "$({WORD})"', True),
+        (f"echo {quote(HOSTILE)}", False),
+        ("echo " + quote(HOSTILE + "\n\ud800"), False),
+        (set_variable(HOSTILE, None), False),
+        (prepend_to_variable(HOSTILE, [HOSTILE]), False),
+    ],
+)
+def test_the_judge_agrees_with_bash(line, runs):
+    script = f"{WORD}() {{ echo RAN >&2; }}\n{line}\nwait"
+    said = subprocess.run(["bash", "-c", script], capture_output=True).stderr
+    assert (b"RAN" in said, is_inert(line, "sh")) == (runs, not runs)
+
+
+def test_each_text_that_reaches_a_command_from_a_snapshot(tmp_path, monkeypatch):
+    monkeypatch.delenv(DEBUG)
+    reports = [pair for sample in samples(tmp_path) for pair in with_each_text_hostile(sample)]
+    for report, snapshot in reports:
+        judge(report, snapshot)
+    assert sum(WORD in " ".join(commands_of(report)) for report, _ in reports) > 5
+
+
+def test_each_word_that_reaches_a_command_from_a_log():
+    tried = 0
+    for example in (signature.example for signature in signatures()[::5]):
+        commands = " ".join(commands_of(explain(example)))
+        for word in {it for it in re.findall(r"\w{4,}", example) if it in commands}:
+            judge_commands(explain(example.replace(word, f"{word[:2]}&{WORD}&{word[2:]}")))
+            tried += 1
+    assert tried > 3
+
+
+def commands_of(report):
+    return [line for it in report.findings for remedy in it.remedies for line in remedy.commands]

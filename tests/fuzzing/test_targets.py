@@ -1,0 +1,26 @@
+"""Every fuzz target, on the same damaged inputs each time. `python -m fuzz` goes on from there."""
+
+from random import Random
+
+import pytest
+
+from fuzz.mutating import mutated
+from fuzz.targets import TARGETS
+from tests.libraries import needs_compiler
+
+pytestmark = needs_compiler
+
+ROUNDS = {
+    **dict.fromkeys(("elf", "versions", "kernels", "pe", "archive", "snapshot-file"), 200),
+    **{name: 6 for name in TARGETS if name.endswith("-files")},
+    "snapshot-values": 25,
+    "settings-edit": 25,
+}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_damage_is_read_or_refused_as_documented(tmp_path, name):
+    target, chance = TARGETS[name](tmp_path), Random(0)
+    assert target.read(target.seeds[-1])
+    for _ in range(ROUNDS.get(name, 60)):
+        target.read(mutated(chance.choice(target.seeds), chance))
