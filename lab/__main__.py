@@ -11,7 +11,7 @@ from lab import installers, runner, score
 from lab.case import Case
 from lab.cases import CASES
 from lab.commands import LabError, quoted
-from lab.rivals import arena
+from lab.rivals import arena, scoring
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,6 +22,7 @@ from lab.rivals import arena
     default=Path.home() / ".cache/whycuda-lab",
     help="Build here, on the file system of uv's cache. Default: ~/.cache/whycuda-lab.",
 )
+@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Cases at once. Default: 1.")
 @click.option("--keep", is_flag=True, help="Keep the bases for the next run.")
 @click.option("--whycuda", default="whycuda", metavar="EXE", help="The whycuda to try.")
 @click.option("--fix", is_flag=True, help="Also repair and undo each repairable case.")
@@ -35,6 +36,7 @@ from lab.rivals import arena
 def main(
     patterns: tuple[str, ...],
     work: Path,
+    jobs: int,
     keep: bool,
     whycuda: str,
     fix: bool,
@@ -57,18 +59,23 @@ def main(
         return
     if no_workloads and (fix or paste or labels_only):
         raise click.UsageError("--fix, --paste and --labels-only need the workloads")
-    if labels_only and (fix or paste):
-        raise click.UsageError("--fix and --paste need whycuda, which --labels-only leaves out")
+    if labels_only and (fix or paste or snapshots or rivals):
+        raise click.UsageError("--fix, --paste, --snapshots and --rivals need whycuda")
     executable = None if labels_only else _find(whycuda)
     if build:
         for case in cases:
             _leave_in_place(case, work, executable)
         return
-    place = (
-        arena.prepare(work / "rivals", installers.PYTHON, work / "comparison") if rivals else None
-    )
     settings = runner.Settings(
-        work, executable, not no_workloads, fix, paste, keep, snapshots, place
+        work,
+        executable,
+        workloads=not no_workloads,
+        fix=fix,
+        paste=paste,
+        keep=keep,
+        snapshots=snapshots,
+        arena=_arena(work) if rivals else None,
+        jobs=jobs,
     )
     sys.exit(0 if _run(cases, settings) else 1)
 
@@ -90,11 +97,18 @@ def _find(whycuda: str) -> Path:
     return executable
 
 
+def _arena(work: Path) -> arena.Arena:
+    return arena.prepare(work / "rivals", installers.PYTHON, work / "comparison")
+
+
 def _run(cases: list[Case], settings: runner.Settings) -> bool:
     outcomes = []
     for outcome in runner.run_cases(cases, settings):
         click.echo(score.describe(outcome))
         outcomes.append(outcome)
+    if settings.arena:
+        sound = [outcome.case.name for outcome in outcomes if not outcome.lab_problem]
+        click.echo(f"\n{scoring.summarise(settings.arena.outputs, sound)}")
     summary, passed = score.summarise(outcomes)
     click.echo(f"\n{summary}")
     return passed
@@ -104,7 +118,7 @@ def _leave_in_place(case: Case, work: Path, whycuda: Path | None) -> None:
     try:
         bench = runner.build_to_keep(case, work)
     except (LabError, OSError) as error:
-        raise click.ClickException(f"{case.name}: {error}") from error
+        raise LabError(f"{case.name}: {error}") from error
     click.echo(f"# {case.name}: {case.story}; expected {case.cause or 'no error'}\n(")
     for name, value in bench.own_variables().items():
         click.echo(f"export {name}={shlex.quote(value)}")

@@ -98,7 +98,7 @@ BARE = Base("bare", workloads.Workload(("{opt}/app/bin/app",)))
 
 def ensure_base(base: Base, folder: Path) -> Path:
     """Builds the base in `folder`, unless an earlier run left the same one there, complete."""
-    prefix, stamp = folder / base.name, folder / f"{base.name}.built"
+    prefix, stamp = folder / base.name, _stamp(base, folder)
     recipe = "\n".join([str(prefix), *base.conda, *base.wheels])
     if prefix.is_dir() and stamp.exists() and stamp.read_text() == recipe:
         return prefix
@@ -116,9 +116,18 @@ def ensure_base(base: Base, folder: Path) -> Path:
     return prefix
 
 
+def distrust_base(base: Base, folder: Path) -> None:
+    """The next `ensure_base` builds it afresh."""
+    _stamp(base, folder).unlink(missing_ok=True)
+
+
 def remove_base(base: Base, folder: Path) -> None:
-    (folder / f"{base.name}.built").unlink(missing_ok=True)
+    distrust_base(base, folder)
     shutil.rmtree(folder / base.name, ignore_errors=True)
+
+
+def _stamp(base: Base, folder: Path) -> Path:
+    return folder / f"{base.name}.built"
 
 
 def _compile_what_is_imported(base: Base, prefix: Path) -> None:

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 TIME_LIMIT = 1800  # seconds; a base is gigabytes to download
 
 
-class LabError(Exception):
+class LabError(click.ClickException):
     """The lab could not do its own part. This says nothing about whycuda."""
 
 

@@ -3,15 +3,17 @@
 import contextlib
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
 
 from lab import repairs, snapshots, trees, trials
-from lab.bases import Base, ensure_base, remove_base
+from lab.bases import Base, distrust_base, ensure_base, remove_base
 from lab.bench import Bench
 from lab.case import Case
+from lab.cases import healthy_twin
 from lab.commands import LabError
 from lab.rivals.arena import Arena, Subject
 from lab.trials import Diagnosis
@@ -29,6 +31,7 @@ class Settings:
     snapshots: bool = False
     arena: Arena | None = None
     """Where to compare whycuda with other tools."""
+    jobs: int = 1
 
 
 @dataclass(frozen=True)
@@ -58,38 +61,43 @@ def build_to_keep(case: Case, work: Path) -> Bench:
 
 def _run_on_base(base: Base, cases: list[Case], settings: Settings) -> Iterator[Outcome]:
     folder = settings.work / "bases"
-    for position, case in enumerate(cases):
-        try:
-            prefix = ensure_base(base, folder)
-        except LabError as error:
-            yield from (Outcome(rest, lab_problem=str(error)) for rest in cases[position:])
-            return
-        pristine = trees.list_tree(prefix)
+    try:
+        prefix = ensure_base(base, folder)
+    except LabError as error:
+        yield from (Outcome(case, lab_problem=str(error)) for case in cases)
+        return
+    pristine = trees.list_tree(prefix)
+
+    def run_and_inspect(case: Case) -> Outcome:
         outcome = _run_case(case, prefix, settings)
         if damage := repairs.changed("the base has changed", trees.touched(pristine, prefix)):
-            remove_base(base, folder)
-            outcome = Outcome(case, lab_problem=f"{damage}; clear the package cache too")
-        yield outcome
+            distrust_base(base, folder)
+            return Outcome(case, lab_problem=f"{damage}; clear the package cache too")
+        return outcome
+
+    with ThreadPoolExecutor(settings.jobs) as pool:
+        yield from pool.map(run_and_inspect, cases)
 
 
 def _run_case(case: Case, prefix: Path, settings: Settings) -> Outcome:
     with _cleared(settings.work / "cases" / case.name) as root:
         try:
-            twin = _save_twin(case, root, settings)
+            twin = _save_twin(case, prefix, root, settings)
             return _try_case(case, case.build(prefix, root), settings, twin)
         except (LabError, OSError) as error:
             return Outcome(case, lab_problem=str(error))
 
 
-def _save_twin(case: Case, root: Path, settings: Settings) -> snapshots.Saved | None:
+def _save_twin(case: Case, prefix: Path, root: Path, settings: Settings) -> snapshots.Saved | None:
     if not (settings.snapshots and settings.whycuda and case.cause) or case.from_log:
         return None
-    twin, folder = snapshots.healthy_twin(case), settings.work / "bases"
+    twin, folder = healthy_twin(case), settings.work / "bases"
+    is_apart = twin.base != case.base
     try:
-        bench = twin.build(ensure_base(twin.base, folder), root)
+        bench = twin.build(ensure_base(twin.base, folder) if is_apart else prefix, root)
         return snapshots.save(twin, bench, settings.whycuda)
     finally:
-        if twin.base != case.base and not settings.keep:
+        if is_apart and not settings.keep:
             remove_base(twin.base, folder)
 
 

@@ -9,16 +9,10 @@ from pathlib import Path
 from lab import trees
 from lab.bench import Bench
 from lab.case import Case
-from lab.cases import CASES
 from lab.trials import Diagnosis
 
 _FIELDS = ("cause", "severity", "certainty", "system", "subject", "summary")
 _PACKAGE_RECORD = re.compile(r"([^/]+?)-\d[^/]*\.dist-info$|conda-meta/(.+)-[^-]+-[^-]+\.json$")
-_TWINS = {
-    "conda-torch-cpu": "conda-torch-from-pip",
-    "program-toolkit-off-path": "program-toolkit-on-path",
-}
-"""Where the first healthy case of the base is not the one that the fault was planted in."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +21,6 @@ class Saved:
     snapshot: str
     variables: dict[str, str]
     files: dict[str, tuple[str | None, int]]
-
-
-def healthy_twin(case: Case) -> Case:
-    if case.name in _TWINS:
-        return next(other for other in CASES if other.name == _TWINS[case.name])
-    return next(it for it in CASES if it.base == case.base and not (it.cause or it.warns))
 
 
 def save(case: Case, bench: Bench, whycuda: Path) -> Saved:

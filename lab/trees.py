@@ -46,7 +46,8 @@ def clone_environment(base: Path, clone: Path) -> None:
 
 
 def list_tree(root: Path) -> Listing:
-    return {os.path.relpath(found.path, root): _entry(found) for found in _walk(str(root))}
+    top = os.path.join(root, "")
+    return {found.path.removeprefix(top): _entry(found) for found in _walk(top)}
 
 
 def touched(before: Listing, root: Path) -> list[str]:

@@ -13,7 +13,7 @@ import click
 from lab.commands import LabError, run
 from lab.gpu.bench import WORKLOADS, Bench, Supplies, twin
 from lab.gpu.cases import CASES, Case
-from lab.rivals import arena
+from lab.rivals import arena, scoring
 from lab.rivals.arena import Arena, Subject
 from whycuda.collect.assemble import take_snapshot
 from whycuda.model.request import Request
@@ -80,6 +80,7 @@ def main(
         results += [passes(case) for case in cases if case.alone]
         if place:
             _time(place, Path(work, "timed"), supplies)
+            click.echo(f"\n{scoring.summarise(place.outputs, (case.name for case in cases))}\n")
     click.echo(f"{sum(results)} of {len(results)} cases passed")
     sys.exit(0 if all(results) else 1)
 

@@ -44,14 +44,13 @@ class Arena:
     """The words before a command that take its network away."""
 
     def examine(self, subject: Subject) -> None:
-        kept = self.outputs / subject.name
-        kept.mkdir(parents=True, exist_ok=True)
+        (self.outputs / subject.name).mkdir(parents=True, exist_ok=True)
         # Bytecode would be written into files and folders that the case shares with others.
         variables = {**subject.variables, "PYTHONDONTWRITEBYTECODE": "1"}
         for tool, commands in self._commands(subject).items():
             outputs = [self._run(command, variables).output for command in commands]
             text = "\n\n".join(outputs).replace(str(subject.root), "/case")
-            (kept / f"{tool}.txt").write_text(text + "\n", encoding="utf-8")
+            kept_output(self.outputs, subject.name, tool).write_text(text + "\n", encoding="utf-8")
 
     def time(self, subject: Subject) -> None:
         """One tool at a time, in turns. A first round fills a bytecode cache that all share."""
@@ -82,6 +81,10 @@ class Arena:
         with tempfile.TemporaryDirectory(prefix="whycuda-home-") as home:
             own = {**variables, **_PLAIN_TEXT, "HOME": home}
             return run([*self.offline, *command], own, Path(home), _PATIENCE)
+
+
+def kept_output(outputs: Path, case: str, tool: str) -> Path:
+    return outputs / case / f"{tool}.txt"
 
 
 def prepare(site: Path, python: str | Path, outputs: Path, offline: bool = False) -> Arena:

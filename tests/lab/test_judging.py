@@ -3,17 +3,18 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
-from lab import bases, repairs, score, trees, trials
+from lab import bases, installers, repairs, score, trees, trials
 from lab.__main__ import main
 from lab.bench import Bench
 from lab.case import Case
 from lab.cases import CASES
 from lab.commands import Ran
-from lab.runner import Outcome
+from lab.runner import Outcome, Settings, run_cases
 from lab.workloads import Workload
 
 BROKEN = Case("broken", bases.BARE, "", cause="library-missing", symptom="no libcudnn")
@@ -121,3 +122,23 @@ def test_the_repair_trial_catches_a_careless_tool(tmp_path, fix, undo, problem):
     case = Case("case", bases.BARE, "", workload=Workload(("grep", "-q", "good", "{env}/lib")))
     found = repairs.fix_and_undo(case, bench, tool, tmp_path / "twin")
     assert found.startswith(problem) if problem else found is None
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_write_through_a_hard_link_fails_the_lab_and_retires_the_base(
+    tmp_path, monkeypatch, jobs
+):
+    prefix, stamp = tmp_path / "bases/bare", tmp_path / "bases/bare.built"
+    trees.replace_file(prefix / "lib", b"good")
+    stamp.write_text(str(prefix))
+    monkeypatch.setattr(installers, "offer_installers", lambda folder: None)
+    careless = (lambda bench: (bench.env / "lib").write_text("spoilt"),)
+    settings = Settings(tmp_path, None, workloads=False, keep=True, jobs=jobs)
+
+    sound = [replace(HEALTHY, name=name) for name in "abc"]
+    assert list(run_cases(sound, settings)) == [Outcome(case) for case in sound]
+    assert stamp.exists()
+
+    (outcome,) = run_cases([replace(HEALTHY, steps=careless)], settings)
+    assert outcome.lab_problem.startswith("the base has changed: lib")
+    assert not stamp.exists()
