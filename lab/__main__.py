@@ -1,6 +1,5 @@
 """The lab's command line."""
 
-import fnmatch
 import shlex
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 from lab import installers, runner, score
 from lab.case import Case
 from lab.cases import CASES
+from lab.choosing import choose
 from lab.commands import LabError, quoted
 from lab.rivals import arena, scoring
 
@@ -52,7 +52,7 @@ def main(
 
     PATTERNS choose cases by name or by expected cause: 'torch25-*', library-shadowed, healthy.
     """
-    cases = _select(patterns)
+    cases = choose(CASES, patterns)
     if only_list:
         for case in cases:
             click.echo(f"{case.name:38} {case.cause or 'healthy':25} {case.story}")
@@ -78,16 +78,6 @@ def main(
         jobs=jobs,
     )
     sys.exit(0 if _run(cases, settings) else 1)
-
-
-def _select(patterns: tuple[str, ...]) -> list[Case]:
-    def matches(case: Case, pattern: str) -> bool:
-        return bool(fnmatch.filter([case.name, case.cause or "healthy"], pattern))
-
-    for pattern in patterns:
-        if not any(matches(case, pattern) for case in CASES):
-            raise click.UsageError(f"no case matches {pattern!r}: see --list")
-    return [case for case in CASES if any(matches(case, each) for each in patterns or ("*",))]
 
 
 def _find(whycuda: str) -> Path:

@@ -1,6 +1,5 @@
 """The GPU lab's command line."""
 
-import fnmatch
 import json
 import re
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from lab.choosing import choose
 from lab.commands import LabError, run
 from lab.gpu.bench import WORKLOADS, Bench, Supplies, twin
 from lab.gpu.cases import CASES, Case
@@ -51,13 +51,11 @@ def main(
 ) -> None:
     """Breaks twins of an environment, shows that the workload fails, and asks whycuda why.
 
-    One case takes all of the GPU's memory for some seconds. PATTERNS choose cases by name.
+    One case takes all of the GPU's memory for some seconds. PATTERNS are names or causes.
     """
     stub = stub or toolkit / "lib64/stubs/libcuda.so"
     supplies = Supplies(python.absolute(), toolkit.absolute(), stub, older_cudnn)
-    cases = [c for c in CASES if any(fnmatch.fnmatch(c.name, p) for p in patterns or ("*",))]
-    if not cases:
-        raise click.UsageError("no case matches")
+    cases = choose(CASES, patterns)
     with tempfile.TemporaryDirectory(prefix="whycuda-lab-") as work:
         place = None
         if rivals:

@@ -1,6 +1,5 @@
 """The Windows lab's command line."""
 
-import fnmatch
 import shutil
 import sys
 import tempfile
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from lab.choosing import choose
 from lab.windows.bench import Bench
 from lab.windows.cases import CASES, Case
 from tests.wine import Wine
@@ -29,11 +29,9 @@ _MACHINE = ("--gpu", "8.6", "--driver", "580.88")
 def main(patterns: tuple[str, ...], work: Path, fix: bool, no_workloads: bool, show: bool) -> None:
     """Builds Windows environments from real wheels under Wine, and scores whycuda on them.
 
-    PATTERNS choose cases by name: 'cupy-*'.
+    PATTERNS choose cases by name or by expected cause: 'cupy-*', healthy.
     """
-    cases = [c for c in CASES if any(fnmatch.fnmatch(c.name, p) for p in patterns or ("*",))]
-    if not cases:
-        raise click.UsageError("no case matches")
+    cases = choose(CASES, patterns)
     if fix and no_workloads:
         raise click.UsageError("--fix needs the workloads")
     work.mkdir(parents=True, exist_ok=True)
