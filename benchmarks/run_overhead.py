@@ -16,7 +16,9 @@ def measure(command: list[str]) -> tuple[float, float, float]:
     """Seconds, processor seconds, and the peak megabytes of its largest process."""
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        usage = os.wait4(process.pid, 0)[2]
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed, so its time means nothing")
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
