@@ -1,5 +1,6 @@
 """Compile caches. Their faults stop only the programs that compile, so most are warnings."""
 
+import re
 from collections.abc import Iterator
 
 from whycuda.model.caches import CacheFault
@@ -51,4 +52,6 @@ def _remedy(snapshot: Snapshot, system: System, fault: CacheFault) -> Remedy:
     line = (
         rf'set "{name}=%TEMP%\{system.id}"' if os == "windows" else f'export {name}="$(mktemp -d)"'
     )
-    return Remedy("give it a folder that you can write to", (line,))
+    # The shell must expand the value, so nothing is quoted, and a snapshot may hold any text.
+    is_plain = name.isidentifier() and re.fullmatch(r"[\w.-]+", system.id)
+    return Remedy("give it a folder that you can write to", (line,) if is_plain else ())

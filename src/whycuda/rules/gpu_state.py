@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from whycuda.model.findings import Certainty, Evidence, Finding, Remedy, Severity
 from whycuda.model.probes import Call, DeviceProbe, GpuState, Holder
-from whycuda.model.shell import set_variable
+from whycuda.model.shell import quote, set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.devices import VISIBLE
 from whycuda.rules.failures import call_evidence, death_evidence, manner_of
@@ -155,7 +155,7 @@ def _partitioned(snapshot: Snapshot) -> Iterator[Finding]:
     if not nvml or init_status(snapshot) not in (0, NO_DEVICE):
         return
     for gpu in (gpu for gpu in nvml.gpus if gpu.mig_instances == 0):
-        chosen = f" -i {gpu.uuid}" if gpu.uuid else ""
+        chosen = f" -i {quote(gpu.uuid, snapshot.host.os)}" if gpu.uuid else ""
         remedies = [
             _as_root(snapshot, "turn MIG off", f"nvidia-smi{chosen} -mig 0"),
             _as_root(snapshot, "create an instance", f"nvidia-smi mig{chosen} -cgi 0 -C"),

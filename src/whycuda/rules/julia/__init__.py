@@ -16,7 +16,7 @@ from whycuda.rules.describing import file_name, is_inside, listed, titled
 from whycuda.rules.installing import fix_remedy
 from whycuda.rules.julia import choosing, cuarrays, cudajl
 from whycuda.rules.julia.strangers import with_strangers
-from whycuda.rules.julia.words import finding, in_julia
+from whycuda.rules.julia.words import finding, in_julia, module_of
 
 _ABOUT_THE_TOOLKIT = ("driver-too-old", "arch-not-built")
 _OF_DAMAGE = ("library-missing", "library-off-path", "library-corrupt")
@@ -129,7 +129,7 @@ def _of_damaged_artifact(
     is_strangers = any(evidence.label == "hidden" for evidence in found.evidence)
     if not folder or is_strangers or not parse_name(found.subject).family:
         return found
-    code = f"using Pkg; Pkg.instantiate(); using {system.package}"
+    code = f"using Pkg; Pkg.instantiate(); using {module_of(system)}"
     again = in_julia(snapshot, "move the damaged artifact away, and download it again", code)
     away = move_file(folder, f"{folder}.damaged", snapshot.host.os)
     return replace(found, remedies=(replace(again, commands=(away, *again.commands)),))

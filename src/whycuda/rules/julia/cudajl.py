@@ -22,7 +22,7 @@ from whycuda.rules.driver_age import too_old
 from whycuda.rules.hardware import capabilities, driver_cuda, driver_library
 from whycuda.rules.installing import fix_remedy
 from whycuda.rules.julia import choosing
-from whycuda.rules.julia.words import finding, in_julia, moving_aside
+from whycuda.rules.julia.words import finding, in_julia, module_of, moving_aside
 
 _OBSOLETE_VARIABLES = ("JULIA_CUDA_USE_BINARYBUILDER", "JULIA_CUDA_VERSION")
 _FIRST_FOR_CUDA_12_ALONE = (5, 9)
@@ -120,7 +120,7 @@ def _of_artifacts(snapshot: Snapshot, system: System, runtime: Runtime) -> Itera
         yield _precompiled_without_driver(snapshot, system, runtime)
     if runtime.absent:
         summary = f"{titled(system)} has not downloaded CUDA {system.cuda}, and will need a network"
-        code = f"using Pkg; Pkg.instantiate(); using {system.modules[0]}"
+        code = f"using Pkg; Pkg.instantiate(); using {module_of(system)}"
         yield finding(
             "library-missing",
             runtime.absent[0],
@@ -137,7 +137,7 @@ def _precompiled_without_driver(snapshot: Snapshot, system: System, runtime: Run
     named = choosing.version_remedies(snapshot, system, runtime)
     aside = cache_remedy(snapshot, system, runtime, is_here)
     if not (named or is_here):
-        code = f'using {system.modules[0]}; {system.modules[0]}.set_runtime_version!(v"12.8")'
+        code = f'using {module_of(system)}; {module_of(system)}.set_runtime_version!(v"12.8")'
         named = [in_julia(snapshot, "name the compute nodes' CUDA, in place of 12.8", code)]
     return finding(
         "stale-build",

@@ -6,6 +6,7 @@ from whycuda.model.findings import Certainty, Evidence, Finding, Remedy, Severit
 from whycuda.model.repairs import MoveAside
 from whycuda.model.shell import command, pure_path
 from whycuda.model.snapshot import Snapshot
+from whycuda.model.systems import System
 from whycuda.rules.findings import new_finding
 
 
@@ -32,6 +33,11 @@ def moving_aside(snapshot: Snapshot, caches: Iterable[str]) -> MoveAside:
         return cache if folder.parent.name == "compiled" else str(folder)
 
     return MoveAside(tuple(dict.fromkeys(map(place, caches))))
+
+
+def module_of(system: System) -> str:
+    """Its name in Julia's code, where no quoting would keep a snapshot's text from running."""
+    return next((name for name in system.modules if name.isidentifier()), "CUDA")
 
 
 def in_julia(snapshot: Snapshot, summary: str, code: str) -> Remedy:
