@@ -6,14 +6,17 @@ import sys
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from tests.environments import causes
 from tests.libraries import build
 from tests.toolchain.studios import write
 from whycuda.api.checking import report_on
-from whycuda.model.machine import WhatIf
+from whycuda.model.machine import Gpu, WhatIf
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.toolchain import Limits
+from whycuda.rules.diagnose import diagnose
+from whycuda.rules.hardware import suppose
 from whycuda.systems.toolchain import flags, headers
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="lays out Linux's compilers")
@@ -256,3 +259,14 @@ def test_triton_is_led_to_a_gcc_that_is_only_off_path(env):
     write(env.home / "a.c", "int main(void) { return 0; }")
     script = "\n".join([*finding.remedies[1].commands, "$CC a.c"])
     subprocess.run(["/bin/sh", "-c", script], env=env.variables, cwd=env.home, check=True)
+
+
+@on_linux
+def test_nvcc_need_not_know_the_card_for_the_display(bare):
+    on_path(bare, toolkit(bare, "13.0", 15), gcc(bare, 12))
+    taken = suppose(bare.examine(**ONLY_NVCC)[0], WhatIf("6.1", "580.95"))
+    cards = (*taken.machine.gpus, Gpu(name="a GPU", capability="8.9"))
+    both = replace(taken, machine=replace(taken.machine, gpus=cards))
+    (finding,) = diagnose(both, ["nvcc"]).findings
+    assert (finding.cause, finding.severity) == ("arch-unknown-to-compiler", "warning")
+    assert causes(diagnose(taken, ["nvcc"])) == ["arch-unknown-to-compiler"]

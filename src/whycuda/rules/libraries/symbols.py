@@ -19,6 +19,7 @@ from whycuda.rules.describing import (
     name_key,
     titled,
 )
+from whycuda.rules.driver_age import too_old_findings
 from whycuda.rules.libraries.context import Context, Fault, Step, certainty_of_failure
 from whycuda.rules.libraries.dll_steering import rename_remedy
 from whycuda.rules.libraries.unsuitable import (
@@ -30,7 +31,6 @@ from whycuda.rules.libraries.unsuitable import (
 from whycuda.rules.libraries.visual_cpp import is_visual_cpp, visual_cpp_remedies
 from whycuda.rules.mismatches import rebuild_remedies
 from whycuda.rules.operating_system import RUNTIME_STEMS, driver_remedy, runtime_remedies
-from whycuda.rules.reinstalling import suitable_build_remedies
 from whycuda.rules.wheels import reinstall_remedy
 
 _RELEASE_IN_SYMBOL = re.compile(r"_(1\d)_(\d+)$")
@@ -144,10 +144,9 @@ def _from_provider(context: Context, step: Step, gap: Shortfall, provider: Libra
 
 def _for_old_driver(context: Context, fault: Fault) -> Fault:
     """With the subject of the rule that goes by versions, so that the two fold into one."""
-    remedies = (
-        *suitable_build_remedies(context.snapshot, context.system),
-        driver_remedy(context.snapshot, "install a newer driver"),
-    )
+    by_version = next(too_old_findings(context.snapshot, context.system), None)
+    newer = driver_remedy(context.snapshot, "install a newer driver")
+    remedies = by_version.remedies if by_version else (newer,)
     return Fault(fault.stage, replace(fault.finding, subject="driver", remedies=remedies))
 
 
