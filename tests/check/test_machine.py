@@ -11,6 +11,7 @@ from whycuda.model.machine import Gpu
 from whycuda.model.probes import Call, DeviceProbe, DriverProbe, Probes
 from whycuda.model.systems import Tool
 from whycuda.rules.diagnose import diagnose
+from whycuda.rules.failures import last_words
 from whycuda.rules.visibility import visible_gpus
 
 DEVICE = "sys/bus/pci/devices/0000:3b:00.0"
@@ -291,3 +292,8 @@ def test_the_drivers_video_library_is_missed_only_beside_a_driver(env):
 
 def test_an_old_library_beside_a_new_module_is_not_an_old_driver(env):
     assert causes(diagnose(snapshot_of(env, WORKING, "470.57.02"))) == ["driver-mismatch"]
+
+
+def test_a_stack_trace_is_not_the_last_words():
+    output = "  what():  Unrecognized key\nException raised from parse\nframe #0: a\nframe #1: b\n"
+    assert [each.text for each in last_words(output)] == ["what():  Unrecognized key"]

@@ -14,9 +14,10 @@ from whycuda.model.powershell import for_windows_shell
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.rules import devices, driver, driver_age, gpu_state, pycuda, theano
+from whycuda.rules.allocator import allocator_findings
 from whycuda.rules.architectures import architecture_findings
 from whycuda.rules.caches import cache_findings
-from whycuda.rules.describing import is_variable_name
+from whycuda.rules.describing import framework_of, is_variable_name
 from whycuda.rules.hardware import describe_hardware, suppose
 from whycuda.rules.libraries.faults import library_faults
 from whycuda.rules.mismatches import blaming_pythonpath, mismatch_findings
@@ -114,12 +115,15 @@ def _of_files(
 ) -> tuple[list[Finding], list[Finding]]:
     """The faults that stop a system's start, and those that it meets later."""
     of_own = run(namesake_findings, snapshot, system)
+    of_own += run(allocator_findings, snapshot, system)
     of_own += run(theano.start_findings, snapshot, system)
     of_own += run(pycuda.start_findings, snapshot, system)
     of_package = run(conflict_findings, snapshot, system) + run(mismatch_findings, snapshot, system)
     if any(map(_is_wrong_package, of_package)):
         return of_own + of_package, []  # what the wrong package fails to load follows from that
     faults = run(library_faults, snapshot, system)
+    if run(allocator_findings, snapshot, framework_of(snapshot, system) or system):  # it aborts
+        faults = [fault for fault in faults if fault.finding.cause != "native-crash"]
     at_start = [fault.finding for fault in faults if fault.stage == "start"]
     at_use = [fault.finding for fault in faults if fault.stage == "use"]
     return of_own + at_start + of_package, at_use + run(theano.later_findings, snapshot, system)

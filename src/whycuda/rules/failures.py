@@ -6,6 +6,8 @@ from whycuda.model.findings import Evidence
 from whycuda.model.probes import Call, Death
 from whycuda.model.statuses import describe_status, status_named
 
+_FRAME = re.compile(r"frame #\d+: |Exception raised from |<omitting python frames>")
+
 
 def status_of(call: Call) -> str:
     if call.wrong_result:
@@ -39,6 +41,7 @@ def death_evidence(death: Death) -> list[Evidence]:
 
 
 def last_words(output: str, count: int = 2) -> list[Evidence]:
-    """Python's own dump of its threads follows the words that matter."""
-    lines = re.split("Fatal Python error|Windows fatal exception", output)[0].strip().splitlines()
-    return [Evidence("said", line.strip()[:300]) for line in lines[-count:] if line.strip()]
+    """Python's dump of its threads, or PyTorch's of its stack, follows the words that matter."""
+    said = re.split("Fatal Python error|Windows fatal exception", output)[0]
+    lines = [line for line in map(str.strip, said.splitlines()) if line and not _FRAME.match(line)]
+    return [Evidence("said", line[:300]) for line in lines[-count:]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from whycuda.model.findings import Evidence, Remedy
 from whycuda.rules.describing import chain_evidence, copy_evidence, file_name, name_key, titled
-from whycuda.rules.failures import cause_of, manner_of
+from whycuda.rules.failures import cause_of, last_words, manner_of
 from whycuda.rules.findings import page_remedies
 from whycuda.rules.hardware import driver_works
 from whycuda.rules.libraries.context import Context, Fault, Step
@@ -110,7 +110,7 @@ def _dll_refusal(context: Context, step: Step, error: str) -> Fault:
 def _death(context: Context, step: Step) -> Fault:
     assert step.death
     path = step.death.library or step.load.names[0]
-    said = [Evidence("said", line) for line in step.death.output.strip().splitlines()[-2:]]
+    said = last_words(step.death.output)
     hangs = step.death.manner == "timeout"  # which a stalled network disk can cause too
     return context.fault(
         step,
