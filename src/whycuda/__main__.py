@@ -1,7 +1,34 @@
-"""`python -m whycuda`, which examines the interpreter that runs it."""
+"""Where the `whycuda` program and `python -m whycuda` start."""
 
+import os
 import sys
 
-from whycuda.cli import main
 
-main(prog_name="whycuda", obj=sys.executable)
+def main(own_python: str | None = None) -> None:
+    """`own_python` is examined where no target is named."""
+    _prefer_own_dependencies()
+    from whycuda import cli
+
+    cli.main(prog_name="whycuda", obj=own_python)
+
+
+def _prefer_own_dependencies() -> None:
+    """PYTHONPATH and the working folder are the target's, and may hold an old click or packaging.
+
+    They are still searched last, since an installer may have counted on what they hold.
+    """
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    late = {_place(folder) for folder in (*given, os.curdir)}
+    late.discard(_place(os.path.dirname(os.path.dirname(__file__))))
+    sys.path.sort(key=lambda folder: _place(folder) in late)
+
+
+def _place(folder: str) -> str:
+    try:
+        return os.path.normcase(os.path.abspath(folder))
+    except OSError:  # the working folder has been deleted
+        return folder
+
+
+if __name__ == "__main__":
+    main(sys.executable)

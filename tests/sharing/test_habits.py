@@ -126,6 +126,16 @@ def test_a_closed_pipe_ends_it_quietly(word):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+def test_the_targets_packages_do_not_replace_its_own(env):
+    (env.home / "site").mkdir()
+    for path in ("site/click.py", "msgspec.py"):
+        (env.home / path).write_text("raise ImportError('too old')")
+    variables = env.variables | {"PYTHONPATH": str(env.home / "site")}
+    command = [sys.executable, "-m", "whycuda", "--python", env.prefix, "--static", *SUPPOSE]
+    done = subprocess.run(command, env=variables, cwd=env.home, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_full_disk_is_named():
     with open("/dev/full", "w") as full:
         done = subprocess.run([*WHYCUDA, "causes"], stdout=full, stderr=subprocess.PIPE, text=True)
@@ -172,7 +182,9 @@ def test_a_slip_gets_the_line_that_was_meant(tmp_path, monkeypatch, typed, hint)
 
 
 def test_help_is_a_word_too():
-    assert CliRunner().invoke(main, "help fix").output == CliRunner().invoke(main, "fix --help").output
+    assert (
+        CliRunner().invoke(main, "help fix").output == CliRunner().invoke(main, "fix --help").output
+    )
 
 
 def test_a_script_without_its_interpreter_is_told_so(env):
