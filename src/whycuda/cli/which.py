@@ -24,7 +24,7 @@ def command(library: str, request: Request, as_json: bool) -> None:
     LIBRARY is a family such as cudnn or cublas, or a file name such as libcudart.so.12. This only
     reads files.
     """
-    result = copies_of(take_snapshot(replace(request, depth="static")), library)
+    result = copies_of(take_snapshot(replace(request, depth="static", every_copy=True)), library)
     if not (result.copies or result.not_found or is_known_library(library)):
         raise WhycudaError(f"nothing loads {library}, and it is none of: {', '.join(families())}")
     show(render_json(result) if as_json else render_copies(result, **layout()))
