@@ -21,7 +21,7 @@ from whycuda.collect.modules.files import read_statements
 from whycuda.collect.modules.statements import Surroundings
 from whycuda.fleet.nodesets import expand
 from whycuda.loaders.view import MAX_SETTINGS
-from whycuda.logs import reading
+from whycuda.logs import unpacking
 from whycuda.model.base import WhycudaError
 from whycuda.repair.swap import archives
 from whycuda.snapshots import files
@@ -60,7 +60,7 @@ def test_an_escaped_emoji_does_not_hide_the_error():
 
 
 def test_a_log_that_unpacks_without_end_is_refused(monkeypatch):
-    monkeypatch.setattr(reading, "_ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(unpacking, "_ALWAYS_UNPACKED", 1000)
     with pytest.raises(WhycudaError, match="unpacks to over 10,000 times its size"):
         explain(bz2.compress(b"\n" * 1_000_000))
     thrice = gzip.compress(gzip.compress(gzip.compress(ERROR)))
@@ -116,8 +116,10 @@ def test_a_script_that_doubles_a_value_is_still_read():
         ("python-files", b"\4/a\0b"),
         ("python-files", b"\7a.so,," + b"9" * 5000),
         ("julia-files", b"\4" + DEEP),
+        ("julia-files", b"\0a = " + b"9" * 5000),
+        ("julia-files", b"\0" + b"a." * 100_000 + b"a = 1"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_the_check_goes_on_after_a_forged_file(tmp_path, name, data):
     assert TARGETS[name](tmp_path).read(data)

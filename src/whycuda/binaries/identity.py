@@ -12,7 +12,7 @@ from whycuda.binaries.ranges import MAX_TABLE, open_ranges
 from whycuda.binaries.reading import Binary
 from whycuda.knowledge.drivers import driver_of_file_version
 from whycuda.knowledge.libraries import LibraryName, base_name, parse_name
-from whycuda.model.versions import dotted, major, numbers
+from whycuda.model.versions import cudnn_numbers, dotted, major, numbers
 
 Version = tuple[int, ...]
 
@@ -121,7 +121,7 @@ def _cudnn_version(binary: Binary, name: LibraryName) -> str | None:
         return dotted((exported[2], exported[1], exported[0]))
     part = "".join(word.title() for word in name.stem.split("_")[1:])
     found = constants_in(binary, f"cudnn{part}VersionCheck" if part else "cudnnGetVersion")
-    return _only((_split(number, 10000 if number >= 90000 else 1000) for number in found), name)
+    return _only(map(cudnn_numbers, found), name)
 
 
 def _compiler(binary: Binary, name: LibraryName) -> Identity:

@@ -122,7 +122,7 @@ def _unescaped(row: str) -> str:
             if isinstance(decoded, dict) and "log" in decoded:  # Docker: the rest is bookkeeping
                 decoded = decoded["log"]
             row = "\n".join(_strings(decoded)).translate(_LOOKALIKES)
-        except (ValueError, RecursionError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             pass
     return _ESCAPED.sub(_unescape, row) if "\\" in row else row
 

@@ -5,10 +5,11 @@ from functools import cache
 
 from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.drivers import first_cuda_with_ptx, minimum_driver, native_driver
+from whycuda.knowledge.libraries import base_name
 from whycuda.logs.library_facts import about_library, about_symbol
 from whycuda.logs.signatures import systems
 from whycuda.logs.templates import Facts, os_of
-from whycuda.model.versions import dotted, numbers
+from whycuda.model.versions import cudnn_numbers, dotted, numbers
 
 Drawn = dict[str, str | None]
 
@@ -98,12 +99,8 @@ def _system(name: str | None, lower: str) -> Drawn:
     return {"system": name, "who": system.title, "package": system.package, "topic": "gpu"}
 
 
-def _base_name(path: str) -> str:
-    return re.split(r"[/\\]", path)[-1]
-
-
 def _names(facts: Facts) -> Drawn:
-    drawn: Drawn = {it: _base_name(facts.get(it, "")) for it in ("library", "requester", "file")}
+    drawn: Drawn = {it: base_name(facts.get(it, "")) for it in ("library", "requester", "file")}
     drawn["path"] = facts.get("file") or facts.get("requester") or facts.get("library")
     if _HEADER.fullmatch(drawn["file"] or ""):
         drawn["header"] = drawn["file"]
@@ -134,10 +131,7 @@ def _platform(facts: Facts, lower: str) -> Drawn:
 def _version(text: str) -> tuple[int, ...]:
     """Takes `8, 5, 0`, and cuDNN's integers such as 7102 and 90100."""
     parts = numbers(re.sub(", ?", ".", text))
-    if len(parts) != 1 or parts[0] < 1000:
-        return parts
-    major, rest = divmod(parts[0], 10000 if parts[0] >= 90000 else 1000)
-    return (major, *divmod(rest, 100))
+    return cudnn_numbers(parts[0]) if len(parts) == 1 and parts[0] >= 1000 else parts
 
 
 def _versions(facts: Facts) -> Drawn:

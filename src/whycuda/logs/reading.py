@@ -1,22 +1,15 @@
 """Turns a file as people have it into chunks of text in an encoding that extends ASCII."""
 
 import codecs
-import io
 import re
-import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
-import msgspec
+from whycuda.model.base import WhycudaError
 
-from whycuda.model.base import Record, WhycudaError
-
-_CHUNK = 1 << 18
+_HEAD, _CHUNK = 1 << 12, 1 << 18
 _LARGEST_NOTEBOOK = 48 << 20
-_DEEPEST_PACKING = 3
-_TIGHTEST_PACKING, _ALWAYS_UNPACKED = 10_000, 64 << 20
-"""xz packs one endlessly repeated line 7,000 to 1."""
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat|nbformat_minor|metadata)"')
 _PACKED = re.compile(rb"\x1f\x8b|\xfd7zXZ\0|BZh\d1AY")
 _NOT_TEXT = re.compile(
@@ -36,7 +29,11 @@ def read_log(stream: IO[bytes] | IO[str], name: str) -> Iterator[bytes]:
     chunks: Iterator[bytes] = iter(lambda: _encoded(stream.read(_CHUNK)), b"")
     head, chunks = _peek(chunks)
     if _PACKED.match(head):
-        head, chunks = _fully_unpacked(head, chunks, name)
+        from whycuda.logs.unpacking import Unpacker
+
+        unpacker = Unpacker(name)
+        while _PACKED.match(head):
+            head, chunks = _peek(unpacker.unpacked(head, chunks))
     if encoding := _wide_encoding(head):
         head, chunks = _peek(map(str.encode, codecs.iterdecode(chunks, encoding, "replace")))
     if _NOT_TEXT.match(head) or len(_CONTROL.findall(head)) > 2 + len(head) // 25:
@@ -48,74 +45,13 @@ def _encoded(chunk: bytes | str) -> bytes:
     return chunk.encode(errors="replace") if isinstance(chunk, str) else chunk
 
 
-def _peek(chunks: Iterator[bytes], size: int = 4096) -> tuple[bytes, Iterator[bytes]]:
+def _peek(chunks: Iterator[bytes], size: int = _HEAD) -> tuple[bytes, Iterator[bytes]]:
     start = bytearray()
     for chunk in chunks:
         start += chunk
         if len(start) >= size:
             break
-    return bytes(start[:4096]), chain([bytes(start)], chunks)
-
-
-class _Joined(io.RawIOBase):
-    """Chunks as the file that the standard library's unpackers want."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size
-
-
-def _fully_unpacked(
-    head: bytes, chunks: Iterator[bytes], name: str
-) -> tuple[bytes, Iterator[bytes]]:
-    packed_size = 0
-
-    def counted(packed: Iterator[bytes]) -> Iterator[bytes]:
-        nonlocal packed_size
-        for chunk in packed:
-            packed_size += len(chunk)
-            yield chunk
-
-    def limited(unpacked: Iterator[bytes]) -> Iterator[bytes]:
-        size = 0
-        for chunk in unpacked:
-            if (size := size + len(chunk)) > max(_ALWAYS_UNPACKED, packed_size * _TIGHTEST_PACKING):
-                raise WhycudaError(
-                    f"{name} unpacks to over {_TIGHTEST_PACKING:,} times its size: "
-                    "if it is a log, unpack it first"
-                )
-            yield chunk
-
-    chunks = counted(chunks)
-    for _ in range(_DEEPEST_PACKING):
-        head, chunks = _peek(limited(_unpacked(head, chunks, name)))
-        if not _PACKED.match(head):
-            return head, chunks
-    raise WhycudaError(f"{name} is compressed over {_DEEPEST_PACKING} times: unpack it first")
-
-
-def _unpacked(head: bytes, chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    import bz2
-    import gzip
-    import lzma
-
-    opener: Any = {0x1F: gzip.open, 0xFD: lzma.open}.get(head[0], bz2.open)
-    try:
-        with opener(io.BufferedReader(_Joined(chunks))) as file:
-            yield from iter(lambda: file.read1(_CHUNK), b"")
-    except EOFError:
-        return  # a job that was killed leaves its compressed log cut short
-    except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise WhycudaError(f"{name} is a damaged compressed file: {error}") from error
+    return bytes(start[:_HEAD]), chain([bytes(start)], chunks)
 
 
 def _wide_encoding(head: bytes) -> str | None:
@@ -128,41 +64,14 @@ def _wide_encoding(head: bytes) -> str | None:
     return None
 
 
-class _Data(Record, frozen=True):
-    plain: str | list[str] = msgspec.field(default="", name="text/plain")
-
-
-class _Output(Record, frozen=True):
-    text: str | list[str] = ""
-    data: _Data = _Data()
-    traceback: list[str] = []
-    ename: str = ""
-    evalue: str = ""
-
-    def printed(self) -> str:
-        error = "\n".join(self.traceback)
-        if self.evalue.partition("\n")[0] not in error:
-            error += f"\n{self.ename}: {self.evalue}"
-        return ("".join(self.text) + "".join(self.data.plain) + error).strip("\n")
-
-
-class _Cell(Record, frozen=True):
-    outputs: list[_Output] = []
-
-
-class _Notebook(Record, frozen=True):
-    cells: list[_Cell]
-
-
 def _notebook_outputs(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Leaves out the cells' code and prose, which may quote errors that did not happen."""
+    """One that is too large, or no notebook after all, is read as plain text."""
+    from whycuda.logs.notebooks import outputs_of
+
     _, chunks = _peek(chunks, _LARGEST_NOTEBOOK)
     whole = next(chunks)
-    try:
-        notebook = msgspec.json.decode(whole.removeprefix(codecs.BOM_UTF8), type=_Notebook)
-    except (ValueError, RecursionError):
-        return chain([whole], chunks)  # cut short, huge, or other JSON: read it as plain text
-    outputs = [output.printed() for cell in notebook.cells for output in cell.outputs]
-    if not any(outputs):
+    if (outputs := outputs_of(whole)) is None:
+        return chain([whole], chunks)
+    if not outputs:
         raise WhycudaError(f"{name} is a notebook without outputs: run it and save it first")
-    return (f"{output}\n".encode() for output in outputs if output)
+    return (f"{output}\n".encode() for output in outputs)

@@ -22,3 +22,9 @@ def release(version: str | None) -> tuple[int, ...]:
 
 def dotted(parts: tuple[int, ...]) -> str:
     return ".".join(map(str, parts))
+
+
+def cudnn_numbers(number: int) -> tuple[int, ...]:
+    """7605 gives (7, 6, 5). From cuDNN 9 the minor version has two digits: 91002."""
+    first, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return first, *divmod(rest, 100)

@@ -68,6 +68,6 @@ def decode(content: bytes, name: str) -> Snapshot:
         if isinstance(data, dict) and "findings" in data:
             raise WhycudaError(f"{name} is a report, not a snapshot: `whycuda snapshot` makes one")
         return msgspec.convert(data, Snapshot)
-    except (ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         why = error if content.strip() else "it is empty"
         raise WhycudaError(f"{name} is not a snapshot: {why}") from None

@@ -20,6 +20,7 @@ PROJECT_NAMES = ("JuliaProject.toml", "Project.toml")
 MANIFEST_NAMES = ("JuliaManifest.toml", "Manifest.toml")
 _PREFERENCE_NAMES = ("JuliaLocalPreferences.toml", "LocalPreferences.toml")
 _DEFAULT_LOAD_PATH = ("@", "@v#.#")
+_MOST_DOTS = 1000
 _FIRST_WITH_OWN_PARSER = (1, 6)
 _FIRST_WITH_MANIFEST_PER_VERSION = (1, 10, 8)
 
@@ -41,10 +42,18 @@ class Tables:
             elif saved.mark and (self._refuses_marks or saved.encoding != "utf-8"):
                 self.unreadable[path] = MARKED
             try:
-                self._read[path] = msgspec.toml.decode(saved.text.encode(errors="replace"))
-            except (msgspec.DecodeError, RecursionError) as error:
+                self._read[path] = _parsed(saved.text)
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 self._read[path], self.unreadable[path] = {}, str(error)
         return self._read[path]
+
+
+def _parsed(text: str) -> Table:
+    # The parser's memory grows with the square of a dotted key's length.
+    if any(line.count(".") > _MOST_DOTS for line in text.split("\n")):
+        raise ValueError(f"a line has over {_MOST_DOTS} dots, and whycuda does not read it")
+    table: Table = msgspec.toml.decode(text.encode(errors="replace"))
+    return table
 
 
 def inner(table: Table, *keys: str) -> Table:
