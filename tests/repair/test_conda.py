@@ -165,3 +165,15 @@ def test_a_failed_solve_or_one_that_replaces_the_framework_changes_nothing(conda
     with pytest.raises(StepError, match="would also replace pytorch"):
         conda.carry_out((torch,), install=("vision",), with_dependencies=True)
     assert contents(conda.prefix) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_adds_nothing_to_the_cache_of_a_users_environment(conda, tmp_path):
+    conda.publish("cudnn", "8", {"lib/libcudnn.so.8": b"8"})
+    conda.create("cudnn=8")
+    conda.publish("blas", "1", {"lib/libblas.so": b"1"})
+    for folder in (conda.prefix, conda.prefix / "lib"):
+        os.chown(folder, 12345, 12345)
+    conda.carry_out(install=("blas",))
+    assert (conda.prefix / "lib/libblas.so").stat().st_uid == 12345
+    assert [path.name for path in tmp_path.glob("pkgs/**/*-0")] == ["cudnn-8-0"]

@@ -18,7 +18,7 @@ from whycuda.model.repairs import ReplacePackages
 from whycuda.model.requirements import name_as_written
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.target import Target
-from whycuda.repair import files
+from whycuda.repair import files, owners
 from whycuda.repair.children import Tell, run_installer
 from whycuda.repair.environment import site_packages_of
 from whycuda.repair.packages.installers import find_in, find_tool
@@ -51,13 +51,13 @@ def prepare_conda(
     named = set(map(name_as_written, repair.install))
     variables = {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     variables |= {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
+    own_cache = {"CONDA_PKGS_DIRS": os.path.join(scratch, "packages")}
+    if any(map(owners.is_root_as_guest, (prefix, os.path.expanduser("~")))):
+        variables |= own_cache
     shadow = _install_in_shadow(target, repair, named, variables, scratch, tell)
     if _damaged_in_cache(shadow):
         tell("the installer's cache holds a damaged copy; downloading again without it")
-        variables |= {
-            "CONDA_PKGS_DIRS": os.path.join(scratch, "packages"),
-            **_MAMBA_DISTRUSTS_CACHE,
-        }
+        variables |= own_cache | _MAMBA_DISTRUSTS_CACHE
         shadow = _install_in_shadow(target, repair, named, variables, scratch, tell)
         if cached := _damaged_in_cache(shadow):
             raise StepError(f"conda's cached copy is damaged too; delete {cached} and try again")
