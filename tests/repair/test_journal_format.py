@@ -107,8 +107,9 @@ def test_a_newer_format_is_refused(header):
         "{",
         "[" * 100_000,
         '{"format": 1, "id": "ffff", "command": "", "started": "", "root": "", "stores": []}',
+        r'{"format": 1, "id": "f", "command": "", "started": "", "root": "", "stores": ["\u0000"]}',
     ],
-    ids=["cut", "nested", "no store"],
+    ids=["cut", "nested", "no store", "NUL"],
 )
 def test_a_damaged_journal_does_not_stop_a_check(header, text):
     write(header.with_name("ffff.applying.json"), text)

@@ -158,7 +158,7 @@ def write_step(header: Header, number: int, step: Step) -> None:
 def _names(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError, ValueError):  # the last, for a NUL in it
+    except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         raise WhycudaError(f"the journal cannot be read: {files.in_words(error)}") from error
@@ -175,6 +175,8 @@ def _read(path: str, kind: type[_Document]) -> _Document:
             document = json.load(file)
         if document["format"] > (FORMAT_WITH_VARIABLES if kind is Step else FORMAT):
             raise WhycudaError(f"{path} was written by a newer whycuda; upgrade to read it")
+        if r"\u0000" in json.dumps(document).replace(r"\\", ""):
+            raise ValueError("it holds a NUL, which no path can")
         return msgspec.convert(document, kind)
     except (OSError, *_DAMAGE) as error:
         raise WhycudaError(f"the journal {path} cannot be read: {error}") from error
