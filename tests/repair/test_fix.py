@@ -96,6 +96,7 @@ def test_two_faults_are_one_repair(env, shadowed):
     before, plans = contents(env.root), []
     report = run_fix(env, lambda steps: not plans.append([step.cause for step in steps]))
     assert plans == [["library-missing"], ["library-shadowed"]]
+    assert report.steps[0].changes == ("~ nvidia-cusparse-cu12==12.3, again",)
     assert states(report) == ["applied", "applied"]
     assert "PyTorch did not import (it had a further fault)" in report.steps[0].detail
     assert "imported PyTorch" in report.steps[1].detail

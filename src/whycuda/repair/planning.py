@@ -18,8 +18,6 @@ from whycuda.repair import steps
 from whycuda.repair.verification import is_still_in
 from whycuda.rules.diagnose import diagnose
 
-_UNDO_HINT = "; `whycuda undo` takes it back"
-
 
 class Candidate(NamedTuple):
     finding: Finding
@@ -56,7 +54,7 @@ def candidates(
         if remedy.repair is None or remedy.repair in tried:
             continue
         step = RepairStep(
-            summary=remedy.summary.removesuffix(_UNDO_HINT),
+            summary=remedy.action,
             fault=finding.summary,
             cause=finding.cause,
             changes=tuple(steps.describe(snapshot, remedy.repair)),

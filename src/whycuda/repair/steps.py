@@ -90,7 +90,8 @@ def _describe_packages(snapshot: Snapshot, repair: ReplacePackages) -> Iterator[
     source = f" from {repair.index_url}" if repair.index_url else ""
     for requirement in repair.install:
         old = installed.get(requirement_name(requirement))
-        yield f"~ {requirement}{source}, in place of {old}" if old else f"+ {requirement}{source}"
+        instead = "again" if requirement.endswith(f"=={old}") else f"in place of {old}"
+        yield f"~ {requirement}{source}, {instead}" if old else f"+ {requirement}{source}"
     if repair.install and repair.with_dependencies:
         yield "+ whatever that needs and the environment lacks"
 
