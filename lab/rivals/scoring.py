@@ -16,6 +16,7 @@ from lab.rivals.tools import RIVALS, Rival
 TOOLS = (WHYCUDA, *(rival.name for rival in RIVALS))
 
 _CRASH = r"^Traceback \(most recent|^killed by SIG"
+_ABORT_WITHOUT_DRIVER = re.compile(r".*libcuda\.so\.1: cannot open.*\s+killed by SIGABRT")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def judge_whycuda(trial: Trial, output: str) -> Verdict:
 
 
 def judge_rival(rival: Rival, trial: Trial, output: str, twin_output: str) -> Verdict:
-    lines = output.splitlines()
+    lines = (output if trial.has_gpu else _ABORT_WITHOUT_DRIVER.sub("", output)).splitlines()
     complaints = [line for line in lines if trial.has_gpu or not re.search(rival.no_gpu, line)]
     usual = set(map(_squeezed, twin_output.splitlines()))
     news = [line for line in lines if _squeezed(line) not in usual]

@@ -73,6 +73,7 @@ def test_a_rival_names_a_cause_only_by_a_line_that_the_twin_lacks(output, twin, 
         ("torch25", f"{NO_GPU}\n  ✗ TORCH005  PyTorch cannot be imported", True),
         ("torch25", "  ⚠ CUDA001  CUDA Toolkit (nvcc) not found", False),
         ("torch25", "killed by SIGBUS", True),
+        ("torch20", "libcuda.so.1: cannot open shared object file\n\nkilled by SIGABRT", False),
     ],
 )
 def test_a_complaint_about_the_gpu_is_an_error_only_where_there_is_one(case, output, error):
