@@ -3,11 +3,14 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from tests.environments import TAG, causes, commands, fatbin
 from tests.libraries import build, truncate
 from whycuda import WhycudaError
+from whycuda.model.machine import WhatIf
 from whycuda.model.repairs import InstallPrivately, ReplacePackages
+from whycuda.rules.diagnose import diagnose
 
 CPU_RECORD = "__all__ = ['__version__', 'cuda']\n__version__ = '2.5.1+cpu'\ncuda = None\n"
 
@@ -50,7 +53,9 @@ def test_a_package_without_its_extension(env):
 def test_a_cpu_build_gets_the_build_that_suits_the_driver(env):
     env.add_extension("torchvision", "0.20.1+cu124")
     env.write("torch/version.py", CPU_RECORD)
-    (finding,) = env.check(driver="470.57").findings
+    taken = env.examine()[0]  # under this Python, for which 2.5.1 may have no build
+    taken = replace(taken, target=replace(taken.target, python_version="3.11.7"))
+    (finding,) = diagnose(taken, what_if=WhatIf("8.0", "470.57")).findings
     assert finding.cause == "cpu-only-build"
     assert finding.remedies[0].repair.install == ("torch==2.5.1+cu118", "torchvision==0.20.1")
 

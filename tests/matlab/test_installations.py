@@ -50,7 +50,8 @@ class Matlab:
     def command(self, *words, stdin=None, **variables):
         environ = self.environ | {name: str(value) for name, value in variables.items()}
         result = CliRunner().invoke(main, [*map(str, words), "--json"], stdin, environ)
-        return result.exit_code, json.loads(result.stdout)
+        # Before 8.2, click's runner puts standard error there too, where progress comes first.
+        return result.exit_code, json.loads(result.stdout[result.stdout.index('{\n  "format"') :])
 
 
 @pytest.fixture

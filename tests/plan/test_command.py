@@ -24,8 +24,11 @@ def test_the_installed_kernels_decide_whether_pytorch_stays(env):  # noqa: F811
     assert (kept.returncode, "nothing to install" in kept.stdout) == (0, True)
     # The table's 2.5.1 has kernels for 6.1, and this copy does not.
     made = json.loads(plan(env, "torch", "--gpu", "6.1", "--driver", "570.86", "--json").stdout)
-    assert made["packages"][0]["action"] == "replace"
-    assert str(env.python) in shlex.split(made["commands"][-1])
+    if sys.version_info >= (3, 15):  # no build for it has them
+        assert made["findings"][0]["cause"] == "wheel-unavailable"
+    else:
+        assert made["packages"][0]["action"] == "replace"
+        assert str(env.python) in shlex.split(made["commands"][-1])
 
 
 def test_statuses(bare):  # noqa: F811
