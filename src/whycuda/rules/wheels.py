@@ -86,7 +86,7 @@ def supply_remedies(
     is_unnumbered = all(name.endswith(".so") for name in libraries)
     if not requirements or is_unnumbered or major(snapshot.target.python_version) == 2:
         return [by_hand] if any(parse_name(name).family for name in libraries) else []
-    if user := _other_user(snapshot, system, libraries):
+    if user := _other_user(snapshot, system, libraries) or _twins_user(snapshot, system, libraries):
         summary = f"install {titles} for {system.title} alone, since {user} needs the present one"
         return _private_remedies(snapshot, system, requirements, summary)
     change = ReplacePackages(install=requirements)
@@ -122,7 +122,7 @@ def rightful_owners(snapshot: Snapshot, system: System, library: LibraryFile) ->
 def loser_of(snapshot: Snapshot, system: System, lost_file: str) -> Package | None:
     """The package to reinstall for a file that is gone."""
     listed_by, wanted = snapshot.lost_files[lost_file], wheel_name(snapshot, system, lost_file)
-    is_twin = wanted and wanted.rpartition("-cu")[0] == listed_by.rpartition("-cu")[0]
+    is_twin = wanted and _are_twins(wanted, listed_by)
     return (package_named(snapshot, wanted) if is_twin else None) or package_named(
         snapshot, listed_by
     )
@@ -179,6 +179,36 @@ def _other_user(snapshot: Snapshot, system: System, libraries: Sequence[str]) ->
                 if bound and int(bound[1]) == major(present.version):
                     return package.name
     return None
+
+
+def _twins_user(snapshot: Snapshot, system: System, libraries: Sequence[str]) -> str | None:
+    """A package that asks for another CUDA's wheel, whose files the new one would overwrite."""
+    wanted = {name_key(name): wheel_name(snapshot, system, name) for name in libraries}
+    twins = (
+        owner.name
+        for path, library in snapshot.libraries.items()
+        if (wheel := wanted.get(name_key(path)))
+        for owner in library.owners
+        if owner.intact and owner.name != wheel and _are_twins(owner.name, wheel)
+    )
+    return next(filter(None, (other_asker(snapshot, system, twin) for twin in twins)), None)
+
+
+def _are_twins(one: str, other: str) -> bool:
+    """Such as `nvidia-cudnn-cu12` and `-cu13`, which install into one folder."""
+    return one.rpartition("-cu")[0] == other.rpartition("-cu")[0]
+
+
+def other_asker(snapshot: Snapshot, system: System, wheel: str) -> str | None:
+    """A package besides the system's own, and NVIDIA's, that requires this wheel."""
+    askers = (
+        package.name
+        for package in snapshot.packages
+        if not (package.hidden or package.name.startswith(("nvidia-", "cuda-")))
+        and package.name != system.package
+        and wheel in map(requirement_name, package.requires)
+    )
+    return next(askers, None)
 
 
 def _private_remedies(

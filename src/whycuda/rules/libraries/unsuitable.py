@@ -26,6 +26,7 @@ from whycuda.rules.libraries.steering import add_to_path_remedy, pin_remedies, u
 from whycuda.rules.wheels import (
     declared_requirement,
     loser_of,
+    other_asker,
     reinstall_remedy,
     rightful_owners,
     supply_remedies,
@@ -60,6 +61,9 @@ def unsuitable_fault(context: Context, complaint: Complaint) -> Fault:
             f"{winner.name} has overwritten the {name} that {titled(context.system)} needs",
         )
         evidence.append(Evidence("owners", describe_owners(library)))
+        if asker := other_asker(snapshot, context.system, winner.name):
+            mind = f"{asker} asks for {winner.name}, so check again afterwards"
+            evidence.append(Evidence("mind", mind))
         remedies = [conflict_remedy(context, library, winner)]
     elif hidden and found.chosen:
         if cause not in ("library-mixed", "system-runtime-unsuitable"):
