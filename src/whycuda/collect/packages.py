@@ -51,7 +51,7 @@ def find_packages(view: FileView, target: Target) -> dict[Package, Listed]:
 
 
 def _metadata_in(view: FileView, folder: str) -> Iterator[re.Match[str]]:
-    """Of two releases that were unpacked over each other, the one whose files are there is first."""
+    """Of two releases unpacked over each other, the one whose files are there comes first."""
     releases: dict[str, list[re.Match[str]]] = {}
     for match in filter(None, map(_METADATA_FOLDER.fullmatch, view.names(folder))):
         releases.setdefault(normalised(match["name"]), []).append(match)

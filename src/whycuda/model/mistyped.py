@@ -1,4 +1,4 @@
-"""Entries of LD_LIBRARY_PATH that look right to their writer, and that the loader takes literally."""
+"""Entries of LD_LIBRARY_PATH that look right, and that the loader takes literally."""
 
 import re
 from typing import NamedTuple

@@ -17,6 +17,8 @@ def closed_finding(snapshot: Snapshot) -> Finding | None:
     ]
     if not closed:
         return None
+    # Whatever was looked for inside a closed folder was refused too, whether it exists or not.
+    closed = [path for path in closed if not _is_below_any(snapshot, path, closed)]
     folder, os = site or closed[0], snapshot.host.os
     words = ("chmod", "-R", "a+rX", folder)
     if os == "windows":  # the group Users, whose name depends on the language
@@ -28,3 +30,7 @@ def closed_finding(snapshot: Snapshot) -> Finding | None:
         [Evidence("closed", path) for path in closed[:3]],
         [Remedy("have their owner open them to others", (command(*words, os=os),))],
     )
+
+
+def _is_below_any(snapshot: Snapshot, path: str, folders: list[str]) -> bool:
+    return any(folder != path and is_inside(snapshot, path, folder) for folder in folders)
