@@ -53,13 +53,11 @@ def passes(make, seconds: int, corpus: Path) -> bool:
     spent = after.children_user + after.children_system
     spent -= before.children_user + before.children_system
     counted = re.search(rb"number_of_executed_units: (\d+)", log.read_bytes())
-    count, verdict = int(counted[1]) if counted else 0, f"FAILED: see {log}"
-    print(
-        f"{corpus.name:16} {count:>10,} inputs in {spent:4.0f} CPU seconds ",
-        verdict if child.exitcode else "passed",
-        flush=True,
-    )
-    return not child.exitcode
+    if child.exitcode or not counted:
+        print(f"{corpus.name:16} FAILED: see {log}", flush=True)
+        return False
+    print(f"{corpus.name:16} {int(counted[1]):>10,} inputs in {spent:.0f} CPU seconds", flush=True)
+    return True
 
 
 def main() -> int:

@@ -125,8 +125,15 @@ def test_the_check_goes_on_after_a_forged_file(tmp_path, name, data):
     assert TARGETS[name](tmp_path).read(data)
 
 
-def test_a_deep_journal_is_refused(tmp_path):
-    assert not TARGETS["journal"](tmp_path).read(b"\0" + DEEP)
+def test_a_forged_journal_is_refused(tmp_path):
+    read, (header, _) = TARGETS["journal"](tmp_path)
+    odd_roots = (header.replace(b'/env"', b'/%s"' % it) for it in (rb"\u0000", rb"\ud800"))
+    assert list(map(read, (header, b"\0" + DEEP, *odd_roots))) == [True, False, False, False]
+
+
+def test_a_member_without_a_name_is_passed_over(tmp_path):
+    read, (zipped, *_) = TARGETS["archive"](tmp_path)
+    assert read(zipped.replace(b"lib/libcudnn.so.9", b"\0ib/libcudnn.so.9"))
 
 
 @pytest.mark.parametrize("name", ["shell", "theano", "pycuda"])

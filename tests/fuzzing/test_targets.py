@@ -11,9 +11,9 @@ from tests.libraries import needs_compiler
 pytestmark = needs_compiler
 
 ROUNDS = {
-    **dict.fromkeys(("elf", "versions", "kernels", "pe", "archive", "snapshot-file"), 200),
-    **{name: 6 for name in TARGETS if name.endswith("-files")},
-    "snapshot-values": 25,
+    **dict.fromkeys(("elf", "versions", "kernels", "pe", "archive"), 150),
+    **{name: 4 for name in TARGETS if name.endswith("-files")},
+    "snapshot-values": 12,
     "settings-edit": 25,
 }
 

@@ -89,7 +89,7 @@ def _zip_members(archive: str) -> Iterator[_Member]:
                 with zipped.open(entry) as link:
                     text = os.fsdecode(link.read(_LONGEST_LINK))
                 yield _Member(entry.filename, points_to=_beside(entry.filename, text))
-            elif not entry.is_dir():
+            elif entry.filename and not entry.is_dir():
                 read = partial(zipped.open, entry)
                 yield _Member(entry.filename, entry.file_size, bool(mode & 0o100), read)
 
