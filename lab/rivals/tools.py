@@ -54,6 +54,7 @@ RIVALS = (
         # As a file, it reports even where `import cudnn` fails. Its README advises that.
         "import runpy; runpy.run_path(site + '/cudnn/collect_env.py', run_name='__main__')",
         ((),),
-        error=r"<(import|torch probe) failed|: None: \w+Error",
+        # That an environment has no PyTorch is a fact, and no complaint.
+        error=r"<(import|torch probe) failed(?!.*No module named 'torch'>)|: None: \w+Error",
     ),
 )

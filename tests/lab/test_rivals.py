@@ -80,6 +80,13 @@ def test_a_complaint_about_the_gpu_is_an_error_only_where_there_is_one(case, out
     assert bool(scoring.judge_rival(CUDA_DOCTOR, TRIALS[case], output, "").error) == error
 
 
+@pytest.mark.parametrize(("module", "error"), [("torch", False), ("torch._C", True)])
+def test_reporting_that_there_is_no_pytorch_is_no_error(module, error):
+    rival = next(rival for rival in RIVALS if rival.name == "cudnn.collect_env")
+    output = f"torch : <import failed: ModuleNotFoundError: No module named '{module}'>"
+    assert bool(scoring.judge_rival(rival, TRIALS["faiss"], output, "").error) == error
+
+
 @pytest.mark.parametrize(
     ("output", "named"),
     [
