@@ -87,6 +87,21 @@ def test_jax_starts_without_cupti_where_its_check_is_turned_off(bare):
     assert causes(bare.check()) == []
 
 
+def test_jax_passes_over_a_leftover_plugin(bare):
+    for cuda, version in ((12, "0.5.3"), (13, "0.12.1")):
+        add_jax(bare, cuda)
+        bare.record(f"jax-cuda{cuda}-plugin", version)
+        bare.record(f"jax-cuda{cuda}-pjrt", version)
+    for name in ("cudart.so.13", "cublas.so.13", "cupti.so.13"):
+        build(bare.home / f"lib{name}")
+    for stem in ("cufft", "cusparse", "cusolver"):
+        build(bare.home / f"lib{stem}.so.12")
+    bare.variables["LD_LIBRARY_PATH"] = str(bare.home)
+    (finding,) = bare.check(driver="580.65").findings
+    assert (finding.cause, finding.severity) == ("package-conflict", "warning")
+    assert finding.remedies[0].repair.remove == ("jax-cuda12-plugin", "jax-cuda12-pjrt")
+
+
 def test_frameworks_for_a_cuda_to_come(bare):
     add_jax(bare, 19)
     record = "build_info = {'cuda_version': '19.0', 'is_cuda_build': True}"

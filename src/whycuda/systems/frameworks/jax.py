@@ -27,13 +27,14 @@ def examine(site: Site, folder: str) -> list[System]:
     jaxlib = site.package("jaxlib")
     record = site.view.read_text(f"{folder}/version.py")
     version = assigned(record, "_release_version") or assigned(record, "_?_version_?_?")
-    plugins = site.on_import_path("jax_plugins/xla_cuda*/__init__.py")
-    plugin = os.path.dirname(plugins[0]) if plugins else None
+    oldest_jaxlib = assigned(record, "_minimum_jaxlib_version")
+    plugin = _plugin_in_use(site, jaxlib)
     built = re.search(r"cuda(\d\d)$", plugin) if plugin else None
     built = built or re.search(r"\+cuda(\d\d)", jaxlib.version if jaxlib else "")
     cuda = built[1] if built else None
     package = site.package(f"jax-cuda{cuda}-plugin") or jaxlib
     minimums = declared_minimums(package, "cudart", "cudnn", "cufft", "cublas", "cusparse")
+    in_use = _plugin_parts(site, cuda)
     session = Session(site)
     session.begin_import("jax")
     core = site.folder_of("jaxlib")
@@ -56,7 +57,9 @@ def examine(site: Site, folder: str) -> list[System]:
         loads=tuple(session.loads),
         mismatches=(
             *session.mismatches,
-            *_mismatches(site, version, assigned(record, "_minimum_jaxlib_version"), jaxlib),
+            *_mismatches(
+                site, version, assigned(record, "_minimum_jaxlib_version"), jaxlib, in_use
+            ),
             *numpy_mismatch(
                 site, "jaxlib", jaxlib.version if jaxlib else None, numpy_2_from="0.4.26"
             ),
@@ -67,10 +70,25 @@ def examine(site: Site, folder: str) -> list[System]:
             for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME")
             if cuda and site.environ.get(name) and not re.search("cuda|gpu", site.environ[name])
         ),
-        rivals=tuple(other.name for other in site.installed("jax-cuda*-plugin")[1:]),
+        rivals=tuple(part.name for part in _plugin_parts(site) if part not in in_use),
         unchecked=unknown_cuda(TITLE, cuda),
     )
     return [system]
+
+
+def _plugin_parts(site: Site, cuda: str | None = None) -> list[Package]:
+    return site.installed(f"jax-cuda{cuda or '*'}-plugin", f"jax-cuda{cuda or '*'}-pjrt")
+
+
+def _plugin_in_use(site: Site, jaxlib: Package | None) -> str | None:
+    """JAX tries each, and goes on after one that is for another jaxlib."""
+
+    def suits(folder: str) -> bool:
+        parts = _plugin_parts(site, folder.rpartition("cuda")[2])
+        return any(jaxlib and numbers(it.version) == numbers(jaxlib.version) for it in parts)
+
+    folders = map(os.path.dirname, site.on_import_path("jax_plugins/xla_cuda*/__init__.py"))
+    return max(folders, key=suits, default=None)
 
 
 def _use(session: Session, plugin: str | None, cuda: str, cudnn: str | None) -> None:
@@ -107,7 +125,11 @@ def _preload(session: Session, source: str) -> None:
 
 
 def _mismatches(
-    site: Site, version: str | None, oldest_jaxlib: str | None, jaxlib: Package | None
+    site: Site,
+    version: str | None,
+    oldest_jaxlib: str | None,
+    jaxlib: Package | None,
+    plugins: list[Package],
 ) -> list[Mismatch]:
     if version and not jaxlib and not site.folder_of("jaxlib"):
         install = (f"jaxlib=={version}",)
@@ -115,7 +137,6 @@ def _mismatches(
     if not jaxlib or not version:
         return []
     have = numbers(jaxlib.version)
-    plugins = site.installed("jax-cuda*-plugin", "jax-cuda*-pjrt")
     if not numbers(oldest_jaxlib) <= have <= numbers(version):
         parts = ["jaxlib", *(plugin.name for plugin in plugins)]
         refusal = Mismatch(
@@ -127,7 +148,7 @@ def _mismatches(
             install=tuple(f"{name}=={version}" for name in parts),
         )
         return [refusal]
-    for runtime in site.installed("jax-cuda*-pjrt"):
+    for runtime in (part for part in plugins if part.name.endswith("pjrt")):
         if not site.package(kernels := runtime.name.replace("pjrt", "plugin")):
             absence = Mismatch(
                 package=runtime.name,
