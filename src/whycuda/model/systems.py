@@ -48,6 +48,8 @@ class Tool(Record, frozen=True, kw_only=True):
     required: bool = True
     falls_back_to_ptx: bool = False
     """Whether the system can serve a GPU that is newer than this compiler."""
+    runnable: bool = True
+    """False for a program whose permission to run was lost."""
 
 
 class Setting(Record, frozen=True):

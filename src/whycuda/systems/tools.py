@@ -16,6 +16,7 @@ def ptxas_at(
     site: Site, path: str | None, *, required: bool, variable: str | None = None, jit: bool = False
 ) -> Tool:
     file = site.view.binary(path) if path else None
+    status = site.view.status(path) if path else None
     return Tool(
         name="ptxas",
         path=path if path and site.view.is_file(path) else None,
@@ -23,6 +24,7 @@ def ptxas_at(
         variable=variable,
         required=required,
         falls_back_to_ptx=jit,
+        runnable=site.os == "windows" or not status or bool(status.st_mode & 0o111),
     )
 
 
