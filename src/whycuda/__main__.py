@@ -1,5 +1,7 @@
 """Where the `whycuda` program and `python -m whycuda` start."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -9,6 +11,7 @@ def main(own_python: str | None = None) -> None:
     _prefer_own_dependencies()
     from whycuda import cli
 
+    atexit.register(gc.freeze)  # collecting what a check has read would add a fifth to its time
     cli.main(prog_name="whycuda", obj=own_python)
 
 

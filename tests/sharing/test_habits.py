@@ -136,11 +136,14 @@ def test_the_targets_packages_do_not_replace_its_own(env):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-def test_a_full_disk_is_named():
+def test_a_full_disk_is_named(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     with open("/dev/full", "w") as full:
         done = subprocess.run([*WHYCUDA, "causes"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr == "whycuda: cannot write the output: No space left on device\n"
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([*WHYCUDA, "causes", "none-such"], stderr=full).returncode == 2
 
 
 @pytest.mark.parametrize(

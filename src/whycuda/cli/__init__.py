@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from whycuda.cli.examples import COMMANDS, epilog
-from whycuda.cli.output import discard_output, show
+from whycuda.cli.output import discard_rest, show
 from whycuda.model.base import WhycudaError
 from whycuda.report.text import printable
 
@@ -72,7 +72,7 @@ def _plain_endings() -> Iterator[None]:
         click.echo(err=True)
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
-        discard_output()
+        discard_rest(sys.stdout)
         sys.exit(_PIPE_CLOSED)
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from typing import TypedDict
+from typing import TextIO, TypedDict
 
 import click
 
@@ -24,15 +24,15 @@ def show(text: str, *, err: bool = False, ends_line: bool = True) -> None:
     try:
         click.echo(legible(text, stream), nl=ends_line, err=err, color=takes_colours(stream))
     except OSError as error:
+        discard_rest(stream)
         if err or isinstance(error, BrokenPipeError):
             raise
-        discard_output()
         raise WhycudaError(f"cannot write the output: {error.strerror}") from None
 
 
-def discard_output() -> None:
-    """Python would otherwise fail again as it flushes the rest on its way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def discard_rest(stream: TextIO) -> None:
+    """Python would otherwise fail again as it flushes on its way out, and exit with 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def text_width() -> int:
