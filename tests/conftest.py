@@ -28,10 +28,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    # A shell starts a background job with these ignored, and every child would inherit that.
+    # A background job or nohup starts with these ignored, and every child would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if hasattr(signal, "SIGQUIT"):
-        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    for name in {"SIGQUIT", "SIGHUP"} & signal.Signals.__members__.keys():
+        signal.signal(signal.Signals[name], signal.SIG_DFL)
     for tier, needs in TIERS.items():
         config.addinivalue_line("markers", f"{tier}: needs {needs}; runs with --tier {tier}")
 

@@ -104,6 +104,7 @@ def test_only_a_real_import_loads_it(env, shadowed, code, loads):
 
 def test_a_start_that_imports_no_framework_imports_nothing_more(env, shadowed):
     code = "import sys; print(sorted(sys.modules))"
+    write(env.site / "other.pth", "\n")  # a recent Python imports a codec to read any such file
     before = env.output(code)
     pin(env, ["framework"], shadowed)
     assert env.output(code) == before
