@@ -1,5 +1,6 @@
 """Small slips of the user's, beside an installation that is sound."""
 
+import shlex
 import shutil
 
 import pytest
@@ -144,3 +145,22 @@ def test_a_closed_folder_is_named_without_what_was_sought_inside_it(torch_templa
     folder = str(torch_template.wheel_folder("cudnn"))
     finding = closed_finding(replace(snapshot, denied=(folder, f"{folder}/glibc-hwcaps/x86-64-v2")))
     assert [item.text for item in finding.evidence] == [folder]
+
+
+def test_a_ptxas_that_has_lost_its_permission_to_run(env):
+    build(env.site / "triton/_C/libtriton.so")
+    env.write("triton/__init__.py")
+    ptxas = env.write("triton/backends/nvidia/bin/ptxas", "#!/bin/sh")
+    (finding,) = (each for each in env.check().findings if each.subject == "ptxas")
+    assert finding.cause == "toolkit-not-found"
+    assert env.imports(before=f"set -e\n{commands(finding)[0]}\n{shlex.quote(str(ptxas))}")
+    assert not [each for each in env.check().findings if each.subject == "ptxas"]
+
+
+def test_an_old_plugin_of_jax_is_named_in_the_headline(bare):
+    bare.write("jax/__init__.py")
+    bare.write("jax/version.py", "_release_version = '0.10.2'")
+    bare.record("jaxlib", "0.10.2")
+    bare.write("jax_plugins/xla_cuda12/__init__.py")
+    bare.record("jax-cuda12-plugin", "0.5.3")
+    assert bare.check().errors[0].summary == "jax-cuda12-plugin is for jaxlib 0.5.3, not 0.10.2"

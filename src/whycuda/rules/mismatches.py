@@ -46,7 +46,8 @@ def mismatch_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
 
 def _summary(system: System, mismatch: Mismatch) -> str:
     is_own = mismatch.package in (system.package, system.id, "torch")
-    name = titled(system) if is_own else mismatch.package
+    is_plugin = mismatch.package.endswith("-plugin")  # JAX's, whose version is not JAX's own
+    name = titled(system) if is_own and not is_plugin else mismatch.package
     wanted = f"{mismatch.other} {mismatch.wanted}".strip()
     if not mismatch.found:
         return f"{name} needs {wanted}, which is not installed"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.repairs import ReplacePackages, SetVariable, SetVariables
-from whycuda.model.shell import set_variable
+from whycuda.model.shell import command, set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System, Tool
 from whycuda.model.versions import dotted, major, release
@@ -32,6 +32,8 @@ def tool_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
         yield from build_findings(snapshot, system)
     if missing := [tool for tool in system.tools if not tool.path and system.gpu_build]:
         yield _missing(snapshot, system, missing[0])
+    if barred := [tool for tool in system.tools if not tool.runnable]:
+        yield _barred(system, barred)
     yield from for_each_gpu(snapshot, lambda capability: _unknown_gpu(snapshot, system, capability))
 
 
@@ -73,6 +75,22 @@ def _missing(snapshot: Snapshot, system: System, tool: Tool) -> Finding:
         else (_remedy(snapshot, system, tool),),
         certainty="predicted" if tool.required else "possible",
         severity="error" if tool.required else "warning",
+    )
+
+
+def _barred(system: System, tools: list[Tool]) -> Finding:
+    paths = [tool.path or "" for tool in tools]
+    return new_finding(
+        system.id,
+        "toolkit-not-found",
+        tools[0].name,
+        f"{titled(system)} compiles at run time, and its {tools[0].name} is not executable",
+        [
+            *(Evidence("file", path) for path in paths),
+            Evidence("likely", "it came through a zip archive or a disk that keeps no permissions"),
+        ],
+        [Remedy("allow it to run", (command("chmod", "a+x", *paths),))],
+        severity="error" if tools[0].required else "warning",
     )
 
 
