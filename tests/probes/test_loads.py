@@ -12,11 +12,10 @@ import pytest
 
 from tests.libraries import build, needs_compiler, truncate
 from whycuda.model.libraries import Load
-from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.model.target import Target
-from whycuda.probes.processes import SCRIPTS
-from whycuda.probes.run import run_probes
+from whycuda.probes.groups import SCRIPTS
+from whycuda.probes.run import Probing
 
 pytestmark = needs_compiler
 
@@ -36,13 +35,12 @@ def find_python(version):
 
 
 def probe(*load_lists, python=sys.executable, **environ):
-    systems = tuple(
-        System(id=str(index), title=f"system {index}", loads=tuple(loads))
-        for index, loads in enumerate(load_lists)
-    )
     target = Target(kind="python", executable=str(python), working_folder="/")
-    snapshot = Snapshot(depth="default", target=target, systems=systems)
-    return run_probes(snapshot, {name: str(value) for name, value in environ.items()})
+    with Probing(target, {name: str(value) for name, value in environ.items()}) as probing:
+        for index, loads in enumerate(load_lists):
+            probing.replay(System(id=str(index), title=f"system {index}", loads=tuple(loads)))
+        probing.expect_no_more()
+        return probing.finish((), ())
 
 
 def by_path(path, **options):
@@ -148,7 +146,7 @@ def test_a_users_module_does_not_hide_the_standard_one(tmp_path):
 def test_a_python_that_cannot_start_leaves_things_unchecked(tmp_path):
     probes, (entry,) = probe([by_path("libany.so")], PYTHONHOME=tmp_path)
     assert (probes.driver, probes.systems["0"].death) == (None, None)
-    assert "cannot run a probe" in entry.why
+    assert "cannot run a probe" in entry.why and "encodings" in entry.why
 
 
 def test_no_child_outlives_a_killed_whycuda(machine):

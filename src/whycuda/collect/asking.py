@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from whycuda.collect.text import decoded
 from whycuda.model.base import WhycudaError
-from whycuda.probes.processes import Unavailable, run_briefly
+from whycuda.probes.processes import Unavailable, last_words, run_briefly
 
 _SECONDS = 20
 # Start-up files may print, so the answer is marked. It gives each byte as a number, which no
@@ -43,7 +43,6 @@ def _ask(python: str, texts: str, environ: Mapping[str, str]) -> list[str]:
     if status is None:
         raise WhycudaError(f"{python} does not start: it gave no answer in {_SECONDS} s")
     if status:
-        last_words = [line[:200] for line in output.strip().splitlines()[-1:]]
-        why = ": ".join([f"it ends with status {status}", *last_words])
+        why = f"it ends with status {status}: {last_words(output)}".removesuffix(": ")
         raise WhycudaError(f"{python} does not start: {why}")
     return []

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whycuda.collect.image_settings import DEFAULT_VARIABLES, variables_of, working_folder_of
 from whycuda.collect.interpreter import describe_python
 from whycuda.collect.layers import complete, is_layer, lent_parts, series_in
-from whycuda.collect.sites import current_folder
+from whycuda.collect.running import current_folder
 from whycuda.collect.targets import FRAMEWORKS
 from whycuda.loaders.rooted import RootedView
 from whycuda.loaders.view import FileView

@@ -1,12 +1,11 @@
 """What stands in for the parts that a folder lacks, where it is one layer of an image."""
 
 import os
-import platform
 import re
 from collections.abc import Iterator
 
 from whycuda.binaries.elf import Elf
-from whycuda.loaders.platform import Platform
+from whycuda.loaders.platform import Platform, own_processor
 from whycuda.loaders.rooted import RootedView
 from whycuda.loaders.view import FileView
 from whycuda.model.findings import Unchecked
@@ -35,7 +34,7 @@ def series_in(view: FileView, prefix: str) -> list[str]:
 
 
 def complete(view: RootedView, python: str | None) -> None:
-    host = Platform(FileView(), platform.machine().replace("_", "-"))
+    host = Platform(FileView(), own_processor())
     if is_layer(view):
         view.lend(host.interpreter, host.interpreter)
         for folder in host.default_folders:

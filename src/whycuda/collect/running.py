@@ -52,6 +52,13 @@ def read_process(pid: int) -> Running:
     return Running(program, is_python, environ, working_folder, mapped, replaced)
 
 
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # the shell's folder has been removed, here or on its server
+        return os.sep
+
+
 def _read(path: str) -> str:
     with open(path, "rb") as file:
         return os.fsdecode(file.read())

@@ -13,10 +13,10 @@ from whycuda.binaries.reading import Binary
 from whycuda.collect.interpreter import describe_python, editable_modules, script_that_changes_path
 from whycuda.collect.own_process import own_import_path, own_variables
 from whycuda.collect.packages import find_packages
-from whycuda.collect.running import read_process
+from whycuda.collect.running import current_folder, read_process
 from whycuda.collect.targets import find_program, find_python, stale_activations
 from whycuda.loaders.glibc import GlibcProcess
-from whycuda.loaders.platform import Platform
+from whycuda.loaders.platform import Platform, is_program, own_processor
 from whycuda.loaders.process import Process
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
@@ -167,13 +167,6 @@ def _siteconf(view: FileView, given: str | None, folder: str) -> str | None:
     return path
 
 
-def current_folder() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # the shell's folder has been removed, here or on its server
-        return "/"
-
-
 def _with_real_import_path(
     view: FileView,
     target: Target,
@@ -218,9 +211,8 @@ def _start(view: FileView, path: str | None, environ: Mapping[str, str], folder:
         from whycuda.collect.windows import starting
 
         return starting.start(view, path if file and file.executable else None, environ, folder)
-    if not isinstance(file, Elf) or not (file.executable or (file.interpreter and not file.soname)):
-        native = Platform(view, os.uname().machine.replace("_", "-"))
-        return GlibcProcess(view, native, environ, folder)
+    if not (isinstance(file, Elf) and is_program(file)):
+        return GlibcProcess(view, Platform(view, own_processor()), environ, folder)
     if file.interpreter and not view.is_file(file.interpreter):
         raise WhycudaError(
             f"{path} cannot start here: it is for {file.platform} and needs {file.interpreter}"

@@ -18,7 +18,8 @@ from whycuda.fleet.node import Limits
 from whycuda.fleet.partitions import Node, ask_slurm, nodes_of_cluster, nodes_of_job, parse_options
 from whycuda.fleet.wire import Answer, Listener
 from whycuda.model.base import WhycudaError
-from whycuda.probes.processes import Process, Processes, Unavailable, await_end
+from whycuda.probes.groups import Process
+from whycuda.probes.processes import Processes, Unavailable, await_end
 
 _PATIENCE = 8
 """Seconds for an srun to withdraw its job, once told to."""

@@ -3,7 +3,9 @@
 import itertools
 import re
 from functools import cached_property
+from platform import machine
 
+from whycuda.binaries.elf import Elf
 from whycuda.binaries.linker_cache import CacheEntry, read_linker_cache
 from whycuda.loaders.view import FileView
 from whycuda.model.versions import numbers
@@ -21,6 +23,16 @@ _X86_LEVELS = {
     "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
 }
 SUBFOLDER_STARTS = frozenset({"glibc-hwcaps", "tls", "haswell", "avx512_1", "x86_64", "aarch64"})
+
+
+def own_processor() -> str:
+    """As an ELF file's `platform` names it."""
+    return machine().replace("_", "-")
+
+
+def is_program(file: Elf) -> bool:
+    """Whether it is started, and not opened. The C library can be both, and has a soname."""
+    return file.executable or bool(file.interpreter and not file.soname)
 
 
 class Platform:

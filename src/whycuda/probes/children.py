@@ -15,7 +15,15 @@ import msgspec
 
 from whycuda.model.probes import Call, Death
 from whycuda.model.target import Target
-from whycuda.probes.processes import SCRIPTS, Processes, Unavailable, await_end, death_of, decoded
+from whycuda.probes.groups import SCRIPTS
+from whycuda.probes.processes import (
+    Processes,
+    Unavailable,
+    await_end,
+    death_of,
+    decoded,
+    last_words,
+)
 
 STEP_SECONDS = 20.0
 """How long a step may take. One that keeps reading new pages, as from a slow disk, gets longer."""
@@ -82,8 +90,7 @@ class Child:
             self._pids.append(self._answer())
         except Died as died:
             self.close()
-            last_words = "".join(died.death.output.strip().splitlines()[-1:])
-            why = last_words or f"{died.death.manner}, {died.death.detail}"
+            why = last_words(died.death.output) or f"{died.death.manner}, {died.death.detail}"
             raise Unavailable(f"{self._command[0]} cannot run a probe: {why}") from None
         return self
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from whycuda.knowledge.libraries import parse_name
+from whycuda.loaders.platform import own_processor
 from whycuda.model.libraries import Load
 from whycuda.model.probes import LoadOutcome
 from whycuda.model.target import Target
@@ -29,7 +30,7 @@ else:
     from whycuda.probes import programs, shim
 
     SCRIPT = "loads"
-    _PLATFORM = os.uname().machine.replace("_", "-")
+    _PLATFORM = own_processor()
     is_start = programs.is_start
 
     def require_loader(target: Target) -> None:

@@ -11,19 +11,7 @@ from typing import Literal, NamedTuple
 
 from whycuda.model.probes import Death
 from whycuda.model.statuses import status_for
-from whycuda.probes.groups import SCRIPTS, Groups, Process
-
-__all__ = [
-    "SCRIPTS",
-    "Finished",
-    "Process",
-    "Processes",
-    "Unavailable",
-    "await_end",
-    "death_of",
-    "decoded",
-    "run_briefly",
-]
+from whycuda.probes.groups import Groups, Process
 
 # A process that is stuck inside a broken driver cannot be killed, and must not hold up the report.
 _PATIENCE_AFTER_KILL = 3
@@ -139,6 +127,13 @@ def decoded(printed: bytes) -> str:
     except UnicodeDecodeError:
         text = printed.decode("oem" if sys.platform == "win32" else "utf-8", "replace")
     return text.replace("\r\n", "\n")
+
+
+def last_words(output: str) -> str:
+    """A Python that cannot start lists its threads after the error that says why."""
+    lines = output.strip().splitlines()
+    errors = [line for line in lines if "error" in line.lower()]
+    return "".join((errors or lines)[-1:])[:300]
 
 
 def await_end(process: Process, seconds: float) -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from whycuda.binaries.elf import Elf
+from whycuda.loaders.platform import is_program
 from whycuda.loaders.view import FileView
 from whycuda.model.libraries import Load
 from whycuda.model.probes import LoadOutcome
@@ -27,7 +28,7 @@ def is_start(load: Load, target: Target) -> bool:
     if target.kind != "program" or load.names != (target.executable,):
         return False
     file = FileView().elf(target.executable)
-    return isinstance(file, Elf) and (file.executable or bool(file.interpreter and not file.soname))
+    return isinstance(file, Elf) and is_program(file)
 
 
 def trace_start(processes: Processes, program: str) -> LoadOutcome:

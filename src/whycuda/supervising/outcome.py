@@ -1,6 +1,5 @@
 """What became of a command, on either system."""
 
-import os
 import re
 from typing import NamedTuple
 
@@ -43,11 +42,3 @@ class Outcome(NamedTuple):
         """A program with the command's own surroundings, and by default its words."""
         words = arguments or self.command
         return Member(executable, words, False, self.environ, self.working_folder)
-
-
-def current_folder() -> str:
-    """Ask before the command runs, since a job may remove its own folder."""
-    try:
-        return os.getcwd()
-    except OSError:
-        return os.sep

@@ -13,13 +13,14 @@ from contextlib import suppress
 
 assert sys.platform != "win32"
 
+from whycuda.collect.running import current_folder
 from whycuda.model.runs import Ending
 from whycuda.supervising.linux.channels import Channel, open_channels
 from whycuda.supervising.linux.child import given_environ, start
 from whycuda.supervising.linux.family import Family
 from whycuda.supervising.linux.memory import memory_kills
 from whycuda.supervising.linux.signals import Signals
-from whycuda.supervising.outcome import ALARMING, GRACE_SECONDS, Outcome, current_folder
+from whycuda.supervising.outcome import ALARMING, GRACE_SECONDS, Outcome
 from whycuda.supervising.transcript import Transcript
 
 _MOST_LEFT_OVER = 4 << 20
