@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 import msgspec.inspect
 import pytest
-import tomlkit
 
 import whycuda
 from whycuda.cli import main
@@ -21,7 +20,7 @@ from whycuda.model.outcomes import FixReport, History, PastRepair, SwapReport
 from whycuda.model.plans import Plan
 from whycuda.model.runs import RunReport
 
-PROMISED = tomlkit.parse(Path(__file__).with_name("promised.toml").read_text()).unwrap()
+PROMISED = msgspec.toml.decode(Path(__file__).with_name("promised.toml").read_bytes())
 RESULTS = {
     "causes": Cause,
     "check": Report,

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-import filelock
+from filelock import FileLock, Timeout
 
 from whycuda.model.base import WhycudaError
 from whycuda.repair import files, owners
@@ -29,11 +29,11 @@ def locked(root: str, patience: float = PATIENCE) -> Iterator[None]:
     if not os.path.isabs(folder):  # a user of a container may have no home
         raise _no_journal("this user has no home folder")
     name = hashlib.sha256(os.fsencode(os.path.normcase(root))).hexdigest()
-    lock = filelock.FileLock(os.path.join(folder, name))
+    lock = FileLock(os.path.join(folder, name))
     try:
         owners.make_folders(folder, 0o700)
         lock.acquire(timeout=patience)
-    except filelock.Timeout:
+    except Timeout:
         raise BusyError(root) from None
     except OSError as error:
         raise _no_journal(files.in_words(error)) from error
