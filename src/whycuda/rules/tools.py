@@ -33,7 +33,7 @@ def tool_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     if missing := [tool for tool in system.tools if not tool.path and system.gpu_build]:
         yield _missing(snapshot, system, missing[0])
     if barred := [tool for tool in system.tools if not tool.runnable]:
-        yield _barred(system, barred)
+        yield _barred(snapshot, system, barred)
     yield from for_each_gpu(snapshot, lambda capability: _unknown_gpu(snapshot, system, capability))
 
 
@@ -78,7 +78,7 @@ def _missing(snapshot: Snapshot, system: System, tool: Tool) -> Finding:
     )
 
 
-def _barred(system: System, tools: list[Tool]) -> Finding:
+def _barred(snapshot: Snapshot, system: System, tools: list[Tool]) -> Finding:
     paths = [tool.path or "" for tool in tools]
     return new_finding(
         system.id,
@@ -89,7 +89,7 @@ def _barred(system: System, tools: list[Tool]) -> Finding:
             *(Evidence("file", path) for path in paths),
             Evidence("likely", "it came through a zip archive or a disk that keeps no permissions"),
         ],
-        [Remedy("allow it to run", (command("chmod", "a+x", *paths),))],
+        [Remedy("allow it to run", (command("chmod", "a+x", *paths, os=snapshot.host.os),))],
         severity="error" if tools[0].required else "warning",
     )
 

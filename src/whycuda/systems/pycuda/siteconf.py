@@ -4,6 +4,7 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -111,9 +112,9 @@ class Siteconf:
         elif name and not statement.tree:
             yield self._fault("syntax", statement)
         elif imported := _imported(statement):
-            if not self._is_deleted(imported):
+            if imported not in self._deleted:
                 yield replace(self._fault("unknown-key", statement), key=imported)
-        elif name and name not in _KEYS and is_last and not self._is_deleted(name):
+        elif name and name not in _KEYS and is_last and name not in self._deleted:
             yield self._unknown(statement, name)
         elif is_last and name in _LISTS and isinstance(self._value(name), str):
             edits = {name: f"[{self._written(statement)}]"}
@@ -129,18 +130,21 @@ class Siteconf:
                 source = source[: each.start] + plain + source[each.end :]
         return source[statement.value_start :]
 
-    def _is_deleted(self, name: str) -> bool:
-        return bool(re.search(rf"^del\b.*\b{name}\b", self._text, re.M))
+    @cached_property
+    def _deleted(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(re.findall(r"^del\b(.*)", self._text, re.M))))
+
+    @cached_property
+    def _used(self) -> set[str]:
+        """The names that the values of other keys mention."""
+        mentions = ((it.name, re.findall(r"\w+", self._written(it))) for it in self._statements)
+        return {word for name, words in mentions for word in words if word != name}
 
     def _unknown(self, statement: Statement, name: str) -> SiteconfFault:
         edits: dict[str, str | None] = {name: None}
         if name in _OTHER_NAMES_FOR_ROOT and "CUDA_ROOT" not in self._last:
             edits["CUDA_ROOT"] = self._written(statement)
-        is_used = any(
-            re.search(rf"\b{name}\b", self._written(other))
-            for other in self._statements
-            if other.name != name
-        )
+        is_used = name in self._used
         return replace(self._fault("unknown-key", statement), edits={} if is_used else edits)
 
     def _expanded(self, path: str) -> str:
