@@ -177,8 +177,9 @@ def _read(path: str, kind: type[_Document]) -> _Document:
             raise WhycudaError(f"{path} was written by a newer whycuda; upgrade to read it")
         if r"\u0000" in json.dumps(document).replace(r"\\", ""):
             raise ValueError("it holds a NUL, which no path can")
-        for path_in_it in (document.get("root", ""), *document.get("stores", ())):
-            os.fsencode(path_in_it)  # raises for a letter that no path can hold
-        return msgspec.convert(document, kind)
+        record: _Document = msgspec.convert(document, kind)
+        if isinstance(record, Header):  # this raises for a letter that no path can hold
+            os.fsencode("".join((record.root, *record.stores)))
+        return record
     except (OSError, *_DAMAGE) as error:
         raise WhycudaError(f"the journal {path} cannot be read: {error}") from error
