@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from tests.environments import causes, commands, cudnn
 from tests.libraries import build
+from whycuda.loaders.view import FileView
 from whycuda.model.repairs import InstallPrivately, SetVariable
+from whycuda.rules.allocator import allocator_findings
 from whycuda.rules.permissions import closed_finding
 
 
@@ -45,6 +47,13 @@ def test_other_things_of_that_name_hide_nothing(env, files):
     for path in (env.home / name for name in files):
         path.parent.mkdir(exist_ok=True)
         path.touch()
+    assert not env.check().findings
+
+
+def test_a_name_in_another_case_hides_nothing_on_a_disk_that_ignores_case(env, monkeypatch):
+    (env.home / "Torch.py").touch()
+    spellings = {str(env.home / "torch.py"): str(env.home / "Torch.py")}
+    monkeypatch.setattr(FileView, "on_disk", lambda _, path: spellings.get(path, path))
     assert not env.check().findings
 
 
@@ -110,12 +119,23 @@ def test_an_allocator_setting_that_pytorch_refuses_is_corrected(
         "",
         " expandable_segments : True , ",
         "garbage_collection_threshold:0.6,max_split_size_mb:128MB",
+        "max_split_size_mb:128;",
+        "garbage_collection_threshold:0.6;",
         "roundup_power2_divisions:[256:1,512:2,>:4]",
     ],
 )
 def test_an_allocator_setting_that_pytorch_takes_is_no_fault(torch_template, monkeypatch, given):
     monkeypatch.setitem(torch_template.variables, "PYTORCH_CUDA_ALLOC_CONF", given)
     assert not torch_template.check().findings
+
+
+def test_a_recent_pytorch_skips_a_line_end_in_its_allocators_setting(torch_template, monkeypatch):
+    given = "expandable_segments:True\r"
+    monkeypatch.setitem(torch_template.variables, "PYTORCH_CUDA_ALLOC_CONF", given)
+    snapshot, _ = torch_template.examine()
+    recent = replace(snapshot.systems[0], version="2.11.0")
+    assert recent.id == "pytorch"
+    assert not list(allocator_findings(snapshot, recent))
 
 
 def test_one_frameworks_cudnn_is_not_installed_over_anothers(env):

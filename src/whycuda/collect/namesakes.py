@@ -26,9 +26,10 @@ def _before(site: Site, system: System) -> Iterator[str]:
         path = os.path.join(entry, module)
         if view.real_path(entry) == own_entry or view.real_path(path) == view.real_path(folder):
             return
-        if view.is_file(os.path.join(path, "__init__.py")):
+        names = view.listing(entry) or ()  # Python minds their case, even where the disk does not
+        if module in names and view.is_file(os.path.join(path, "__init__.py")):
             yield path
             return
-        if view.is_file(f"{path}.py"):
+        if f"{module}.py" in names and view.is_file(f"{path}.py"):
             yield f"{path}.py"
             return

@@ -14,10 +14,13 @@ from whycuda.rules.findings import new_finding
 
 # In order of precedence, each with the first release that is sure to read it strictly.
 _VARIABLES = {"PYTORCH_CUDA_ALLOC_CONF": (2, 0), "PYTORCH_ALLOC_CONF": (2, 10)}
+_FIRST_TO_SKIP_LINE_ENDS = (2, 9)
+_NUMBER = r"\+?\.?\d[^,:\[\]]*"  # whatever follows the digits is ignored
 # Releases add options, so an unknown name passes.
 _OPTION = (
-    r"expandable_segments:(?:True|False)|max_split_size_mb:\d[^,:;=]*"
-    r"|(?!expandable_segments:|max_split_size_mb:)\w+:(?:\[[^\[\]]*\]|[^,:;=\[\]]+)"
+    rf"expandable_segments:(?:True|False)|max_split_size_mb:{_NUMBER}"
+    r"|(?!expandable_segments:|max_split_size_mb:)"
+    rf"\w+:(?:\[[^\[\]]*\]|{_NUMBER}|(?!{_NUMBER})[^,:;=\[\]]+)"
 )
 _OPTIONS = re.compile(rf"(?:(?:{_OPTION})(?:,|\Z))*")
 
@@ -27,7 +30,9 @@ def allocator_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     if not (name and system.id == "pytorch" and system.gpu_build):
         return
     given = snapshot.variables[name].value
-    if release(system.version) < _VARIABLES[name] or _is_readable(given):
+    version = release(system.version)
+    as_read = "".join(given.split()) if version >= _FIRST_TO_SKIP_LINE_ENDS else given
+    if version < _VARIABLES[name] or _is_readable(as_read):
         return
     meant = _meant(given)
     summary = "write it as PyTorch reads it" if meant else "unset it"

@@ -57,9 +57,7 @@ def examine(site: Site, folder: str) -> list[System]:
         loads=tuple(session.loads),
         mismatches=(
             *session.mismatches,
-            *_mismatches(
-                site, version, assigned(record, "_minimum_jaxlib_version"), jaxlib, in_use
-            ),
+            *_mismatches(site, version, oldest_jaxlib, jaxlib, in_use),
             *numpy_mismatch(
                 site, "jaxlib", jaxlib.version if jaxlib else None, numpy_2_from="0.4.26"
             ),
