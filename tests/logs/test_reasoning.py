@@ -207,3 +207,15 @@ def test_an_exception_is_read_with_its_cause(first):
             raise RuntimeError("the model did not load") from error
     except RuntimeError as error:
         assert first(error).cause == "library-corrupt"
+
+
+def test_a_packages_own_torch_module_is_not_taken_for_a_file_that_hides_pytorch():
+    log = """Traceback (most recent call last):
+  File "/env/lib/python3.11/site-packages/safetensors/torch.py", line 6, in <module>
+    import torch
+  File "/env/lib/python3.11/site-packages/torch/__init__.py", line 1854, in <module>
+    from . import _meta_registrations
+  File "/env/lib/python3.11/site-packages/torch/_meta_registrations.py", line 9, in <module>
+    from torch._decomp import (
+AttributeError: partially initialized module 'torch' has no attribute 'fx'"""
+    assert "package-conflict" not in [finding.cause for finding in explain(log).findings]
