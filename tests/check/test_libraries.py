@@ -1,6 +1,7 @@
 """The library layer. Wherever an import can show the fault, the real loader confirms it."""
 
 import os
+import shlex
 import shutil
 
 import pytest
@@ -352,3 +353,22 @@ def test_a_32_bit_library_by_itself_is_no_error(bare):
     (finding,) = bare.check(python=None, program=str(library)).findings
     assert (finding.cause, finding.severity) == ("library-wrong-platform", "warning")
     assert finding.summary == "libplugin.so is 32-bit, so no 64-bit program can load it"
+
+
+def test_a_lost_library_is_reinstalled_with_the_lost_one_that_it_needs(env):
+    for name in ("cusparse", "nvjitlink"):
+        shutil.rmtree(env.wheel_folder(name))
+    (finding,) = env.check().errors
+    wheels = ("nvidia-cusparse-cu12==12.3.1", "nvidia-nvjitlink-cu12==12.4.127")
+    assert finding.remedies[0].repair == ReplacePackages(wheels)
+
+
+def test_wheels_on_pythonpath_are_reinstalled_there_with_all_that_share_their_folder(env):
+    shutil.rmtree(env.wheel_folder("nccl"))
+    folder = env.site.rename(env.root / "libs")
+    env.site.mkdir()
+    env.variables["PYTHONPATH"] = str(folder)
+    (finding,) = env.check().errors
+    words = shlex.split(commands(finding)[0])
+    assert words[-3:] == ["--upgrade", "--target", str(folder)]
+    assert {"nvidia-nccl-cu12==2.21.5", "nvidia-cudnn-cu12==9.1.0.70"} <= set(words)

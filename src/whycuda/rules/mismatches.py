@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from whycuda.knowledge.companions import companion_requirement, index_of_torch
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.repairs import ReplacePackages
-from whycuda.model.shell import command, list_separator, pure_path
+from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import Mismatch, System
 from whycuda.rules.describing import folder_of, titled
 from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import build_commands, install_commands, install_remedy
-from whycuda.rules.search_paths import drop_from_variable
+from whycuda.rules.search_paths import drop_from_variable, is_on_pythonpath
 from whycuda.rules.wheels import package_named, reinstall_remedy
 
 _BUILT_FROM_SOURCE = ("flash-attn",)
@@ -111,14 +111,7 @@ def unhide_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
 
 
 def _is_on_pythonpath(snapshot: Snapshot, system: System) -> bool:
-    path = snapshot.variables.get("PYTHONPATH")
-    if not path or not system.folder:
-        return False
-    here = pure_path(snapshot.target.working_folder, snapshot.host.os)
-    entry = folder_of(snapshot, system.folder)
-    parts = path.value.split(list_separator(snapshot.host.os))
-    is_listed = here / entry in (here / part for part in parts)
-    return is_listed and entry != snapshot.target.site_packages
+    return bool(system.folder and is_on_pythonpath(snapshot, folder_of(snapshot, system.folder)))
 
 
 def blaming_pythonpath(snapshot: Snapshot, system: System, finding: Finding) -> Finding:

@@ -43,3 +43,12 @@ def drop_from_variable(snapshot: Snapshot, name: str, entry: str) -> list[Remedy
 
 def move_away_remedy(snapshot: Snapshot, path: str) -> Remedy:
     return Remedy("move that file away", (move_file(path, f"{path}.unused", snapshot.host.os),))
+
+
+def is_on_pythonpath(snapshot: Snapshot, folder: str) -> bool:
+    """Whether PYTHONPATH names the folder, and it is not where the installer puts packages."""
+    path = snapshot.variables.get("PYTHONPATH")
+    here = pure_path(snapshot.target.working_folder, snapshot.host.os)
+    parts = path.value.split(list_separator(snapshot.host.os)) if path else ()
+    is_listed = here / folder in (here / part for part in parts)
+    return is_listed and folder != snapshot.target.site_packages

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from whycuda.knowledge.companions import torch_index
 from whycuda.knowledge.libraries import families, parse_name
 from whycuda.model.findings import Remedy
@@ -16,7 +18,7 @@ from whycuda.model.target import Package
 from whycuda.model.versions import major, numbers
 from whycuda.rules.describing import framework_of, library_title, listed, name_key
 from whycuda.rules.installing import fix_remedy, install_commands, install_remedy
-from whycuda.rules.search_paths import prepend_to_library_path, search_variable
+from whycuda.rules.search_paths import is_on_pythonpath, prepend_to_library_path, search_variable
 
 _BRINGS = {"cudnn": "cublas", "cusparse": "nvjitlink", "cusolver": "cusparse", "cufft": "nvjitlink"}
 
@@ -144,20 +146,48 @@ def reinstall_remedy(snapshot: Snapshot, owners: Sequence[Owner | Package]) -> l
         index_url=next((torch_index(build[1]) for build in builds if build), None),
         conda=manager == "conda",
     )
-    return [install_remedy(snapshot, summary, change)]
+    remedy = install_remedy(snapshot, summary, change)
+    return [replace(remedy, commands=_reinstall_in_place(snapshot, change) or remedy.commands)]
 
 
-def _brought(snapshot: Snapshot, system: System, libraries: Sequence[str]) -> list[str | None]:
-    """The wheels that these need in turn, where the environment lacks them."""
-    wanted, cuda = [parse_name(name).family for name in libraries], cuda_major(snapshot, system)
+def _reinstall_in_place(snapshot: Snapshot, change: ReplacePackages) -> tuple[str, ...]:
+    """For NVIDIA's wheels in a folder that `pip install --target` filled, where RPATHs lead."""
+    wheels = [p for p in snapshot.packages if p.name.startswith("nvidia-") and not p.hidden]
+    places = {package.name: package.location for package in wheels}
+    folder, *others = {places.get(requirement_name(each)) for each in change.install}
+    if change.conda or others or not folder or not is_on_pythonpath(snapshot, folder):
+        return ()
+    if snapshot.target.installer == "uv":
+        return install_commands(snapshot, change, "--target", folder)
+    # pip replaces the whole `nvidia` folder, so all that share it must come again.
+    sharing = tuple(f"{p.name}=={p.version}" for p in wheels if p.location == folder)
+    return install_commands(snapshot, ReplacePackages(sharing), "--upgrade", "--target", folder)
+
+
+def lost_needs(snapshot: Snapshot, system: System, lost_files: Sequence[str]) -> list[str]:
+    """The lost files that these need in turn, which no search has come to ask for yet."""
+    needs = set(_families_brought(lost_files)) - _families_loaded(system)
+    return [path for path in snapshot.lost_files if parse_name(path).family in needs]
+
+
+def _families_loaded(system: System) -> set[str | None]:
+    return {parse_name(f.name).family for load in system.loads for f in load.resolutions if f.path}
+
+
+def _families_brought(libraries: Sequence[str]) -> list[str]:
+    wanted = [family for name in libraries if (family := parse_name(name).family)]
     asked = len(wanted)
     for family in wanted:
         if family in _BRINGS and _BRINGS[family] not in wanted:
             wanted.append(_BRINGS[family])
-    loaded = {
-        parse_name(f.name).family for load in system.loads for f in load.resolutions if f.path
-    }
-    brought = (families()[name] for name in wanted[asked:] if name and name not in loaded)
+    return wanted[asked:]
+
+
+def _brought(snapshot: Snapshot, system: System, libraries: Sequence[str]) -> list[str | None]:
+    """The wheels that these need in turn, where the environment lacks them."""
+    cuda = cuda_major(snapshot, system)
+    loaded = _families_loaded(system)
+    brought = (families()[name] for name in _families_brought(libraries) if name not in loaded)
     wheels = (family.wheel_for(cuda) for family in brought if cuda and str(cuda) in family.sonames)
     return [
         declared_requirement(snapshot, system, wheel) or wheel

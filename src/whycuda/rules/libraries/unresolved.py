@@ -35,6 +35,7 @@ from whycuda.rules.operating_system import RUNTIME_STEMS
 from whycuda.rules.wheels import (
     declared_requirement,
     loser_of,
+    lost_needs,
     reinstall_remedy,
     wheel_name,
 )
@@ -175,6 +176,7 @@ def _fault(context: Context, cause: str, gaps: Sequence[Gap]) -> Fault:
         evidence += why_unseen(context, first.found, copies[0].path)
     elif cause == "library-off-path":
         evidence += slip_evidence(snapshot, copies[0].path)
+    lost += lost_needs(snapshot, context.system, lost)
     owners = (loser_of(snapshot, context.system, path) for path in lost)
     reinstall = reinstall_remedy(snapshot, [owner for owner in owners if owner])
     all_lost = all(_lost(context, gap.found) for gap in gaps)
