@@ -172,3 +172,45 @@ def test_a_package_that_is_named_after_a_framework_is_examined(env):
 def test_the_installer_chooses_the_companions_of_a_torch_to_come():
     assert companion_requirement("torchvision", "2.16.0", "13.2") == "torchvision==0.29.2"
     assert companion_requirement("torchvision", "3.0.0", "14.0") is None
+
+
+@pytest.fixture
+def cupy_12(bare):
+    bare.write("cupy/__init__.py")
+    bare.write("cupy/_environment.py", "from cuda import pathfinder")
+    bare.write("cupy/.data/_wheel.json", '{"cuda": "12.x"}')
+    bare.record("cupy-cuda12x", "14.3.0", requires=["cuda-bindings<13,>=12.9.0"])
+    bare.write("cuda/bindings/__init__.py")
+    build(bare.wheel_folder("cublas") / "libcublas.so.12")
+    build(bare.wheel_folder("cuda_nvrtc") / "libnvrtc.so.12")
+    return bare
+
+
+@pytest.mark.parametrize("has_own", [True, False])
+def test_pathfinder_gives_cupy_the_newest_major_in_the_wheels(cupy_12, has_own):
+    if not has_own:
+        (cupy_12.wheel_folder("cuda_nvrtc") / "libnvrtc.so.12").unlink()
+    newer = build(cupy_12.wheel_folder("cu13") / "libnvrtc.so.13")
+    snapshot, report = cupy_12.examine(driver="580.65")
+    assert [tool.path for tool in snapshot.systems[0].tools] == [str(newer)]
+    assert causes(report) == []
+    assert "CuPy on the libraries of CUDA 13" in unchecked(report)
+
+
+def test_pathfinder_takes_a_wheel_before_a_newer_major_on_the_path(cupy_12):
+    build(cupy_12.home / "libnvrtc.so.13")
+    cupy_12.variables["LD_LIBRARY_PATH"] = str(cupy_12.home)
+    (tool,) = cupy_12.examine()[0].systems[0].tools
+    assert tool.path.endswith("libnvrtc.so.12")
+
+
+@pytest.mark.parametrize(("version", "errors"), [("12.9.4", []), ("13.5.1", ["package-mismatch"])])
+def test_cupy_needs_the_bindings_of_its_own_major(cupy_12, version, errors):
+    cupy_12.record("cuda-bindings", version)
+    assert causes(cupy_12.check()) == errors
+
+
+def test_cupy_without_a_package_that_it_imports_first(cupy_12):
+    cupy_12.record("cupy-cuda12x", "14.3.0", requires=["cuda-pathfinder==1.*,>=1.3.4"])
+    (finding,) = cupy_12.check().errors
+    assert finding.summary == "CuPy needs cuda-pathfinder, which is not installed"

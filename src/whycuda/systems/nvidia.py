@@ -1,6 +1,7 @@
 """What NVIDIA's own libraries open once they are used, and how cuda-pathfinder finds them."""
 
 import os
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from whycuda.binaries.identity import identify, mentions, true_name
@@ -156,14 +157,37 @@ def open_nvrtc_builtins(session: Session, need: Need, purpose: str = "") -> None
 
 def find_like_pathfinder(session: Session, name: str) -> tuple[str, ...]:
     """The names to try: what is loaded, a wheel, the active conda environment, or the system's."""
-    site = session.site
     if session.process.loaded(name):
         return (name,)
-    own = site.on_import_path(*(f"{folder}/{name}" for folder in _WHEEL_FOLDERS[site.os]))
-    conda = site.environ.get("CONDA_PREFIX")
-    own += _under(session, conda and os.path.join(conda, "Library" * session.on_windows), name)
-    toolkit = _under(session, site.environ.get("CUDA_PATH") or site.environ.get("CUDA_HOME"), name)
-    return (own[0],) if own else (name, *toolkit[:1])
+    own = _in_wheels(session, name) + _in_conda(session, name)
+    return (own[0],) if own else (name, *_in_toolkit(session, name)[:1])
+
+
+def choose_like_pathfinder(session: Session, names: Sequence[str]) -> str | None:
+    """It takes any major. `names` come newest first, and each place is asked for all in turn."""
+    places: tuple[Callable[[str], object], ...] = (
+        session.process.loaded,
+        lambda name: _in_wheels(session, name),
+        lambda name: _in_conda(session, name),
+        lambda name: session.process.fork().open(Load(names=(name,))).succeeds,
+        lambda name: _in_toolkit(session, name),
+    )
+    return next((name for holds in places for name in names if holds(name)), None)
+
+
+def _in_wheels(session: Session, name: str) -> list[str]:
+    folders = _WHEEL_FOLDERS[session.site.os]
+    return session.site.on_import_path(*(f"{folder}/{name}" for folder in folders))
+
+
+def _in_conda(session: Session, name: str) -> list[str]:
+    conda = session.site.environ.get("CONDA_PREFIX")
+    return _under(session, conda and os.path.join(conda, "Library" * session.on_windows), name)
+
+
+def _in_toolkit(session: Session, name: str) -> list[str]:
+    environ = session.site.environ
+    return _under(session, environ.get("CUDA_PATH") or environ.get("CUDA_HOME"), name)
 
 
 def open_like_pathfinder(

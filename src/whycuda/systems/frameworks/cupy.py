@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.identity import identify
@@ -12,14 +13,21 @@ from whycuda.knowledge.libraries import (
     numbered_name,
     parse_name,
 )
+from whycuda.model.findings import Unchecked
 from whycuda.model.libraries import Need
-from whycuda.model.systems import System, Tool
+from whycuda.model.requirements import requirement_name
+from whycuda.model.systems import Mismatch, System, Tool
 from whycuda.model.target import Package
-from whycuda.model.versions import numbers
+from whycuda.model.versions import major, numbers
 from whycuda.systems.after_torch import alone_or_after_torch
 from whycuda.systems.compatibility import numpy_mismatch, unknown_cuda
 from whycuda.systems.folders import cache_folder
-from whycuda.systems.nvidia import open_like_pathfinder, open_nvrtc_builtins, use_gpu
+from whycuda.systems.nvidia import (
+    choose_like_pathfinder,
+    open_like_pathfinder,
+    open_nvrtc_builtins,
+    use_gpu,
+)
 from whycuda.systems.package_dlls import add_vendored_dlls, unusable_cuda_path
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
@@ -36,6 +44,7 @@ _LIBRARIES = {
     "cusparse": "sparse matrices",
     "cusolver": "linear algebra",
 }
+_IMPORTED_FIRST = {"cuda-bindings": "cuda/bindings", "cuda-pathfinder": "cuda/pathfinder"}
 
 
 def examine(site: Site, folder: str) -> list[System]:
@@ -58,6 +67,7 @@ def examine(site: Site, folder: str) -> list[System]:
         loads=tuple(session.loads),
         mismatches=(
             *session.mismatches,
+            *(_unmet_imports(site, package, cuda) if package and cuda else ()),
             *numpy_mismatch(site, "cupy", version, numpy_2_from="13.2"),
         ),
         tools=tuple(
@@ -68,7 +78,7 @@ def examine(site: Site, folder: str) -> list[System]:
         folders=(cache_folder(site, "CUPY_CACHE_DIR", ".cupy/kernel_cache", "write"),),
         bad_variables=_bad_variables(site, folder, version),
         rivals=tuple(other.name for other in packages if other is not package),
-        unchecked=unknown_cuda(TITLE, cuda),
+        unchecked=unknown_cuda(TITLE, cuda) + _newer_libraries(session, cuda),
     )
     return [system]
 
@@ -87,15 +97,55 @@ def _cuda(site: Site, folder: str, packages: list[Package]) -> str | None:
     return next((match[1] for match in named if match), None)
 
 
-def _play(session: Session, folder: str, cuda: str | None) -> None:
-    site, backends = session.site, os.path.join(f"{folder}_backends", "cuda")
-    source = site.view.read_text(f"{folder}/_environment.py")
-    uses_pathfinder = "pathfinder" in source
-    names = {
+def _names_in(site: Site, cuda: str | None) -> dict[str, str]:
+    return {
         stem: numbered_name(stem, number, site.os)
         for stem in (*_LIBRARIES, "cublasLt", "nvJitLink")
         if cuda and (number := families()[family_of_stem(stem) or stem].sonames.get(cuda))
     }
+
+
+def _next_major(cuda: str | None) -> str | None:
+    return str(int(cuda) + 1) if cuda and cuda.isdecimal() else None
+
+
+def _newer_libraries(session: Session, cuda: str | None) -> tuple[Unchecked, ...]:
+    """They load, and NVRTC compiles. The files do not tell whether all the rest works."""
+    newer = _next_major(cuda)
+    names = set(_names_in(session.site, newer).values())
+    names -= set(_names_in(session.site, cuda).values())
+    asked = (os.path.basename(load.names[0]) for load in session.loads if load.need == "required")
+    if taken := sorted(names.intersection(asked)):
+        why = f"it is built for CUDA {cuda}, and cuda-pathfinder gives it {' and '.join(taken)}"
+        return (Unchecked(f"{TITLE} on the libraries of CUDA {newer}", why),)
+    return ()
+
+
+def _unmet_imports(site: Site, package: Package, cuda: str) -> Iterator[Mismatch]:
+    """Its modules take C functions from cuda-bindings, whose signatures change with the major."""
+    for line in package.requires:
+        name = requirement_name(line)
+        if name not in _IMPORTED_FIRST or ";" in line:
+            continue
+        found = site.package(name)
+        is_absent = not found and not site.on_import_path(_IMPORTED_FIRST[name])
+        is_other = found and name == "cuda-bindings" and major(found.version) != major(cuda)
+        if is_absent or is_other:
+            yield Mismatch(
+                package=package.name,
+                other=name,
+                wanted=f"{cuda}.x" if found else "",
+                found=found.version if found else "",
+                consequence="its import fails",
+                install=(line,),
+            )
+
+
+def _play(session: Session, folder: str, cuda: str | None) -> None:
+    site, backends = session.site, os.path.join(f"{folder}_backends", "cuda")
+    source = site.view.read_text(f"{folder}/_environment.py")
+    uses_pathfinder = "pathfinder" in source
+    names = _names_in(site, cuda)
     session.begin_import("cupy")
     add_vendored_dlls(session, folder)
     if session.on_windows and not uses_pathfinder:
@@ -107,6 +157,10 @@ def _play(session: Session, folder: str, cuda: str | None) -> None:
     use_gpu(session, next(iter(runtime), None))
     if cuda and not knows_names_in(cuda):
         return
+    if uses_pathfinder:
+        for stem, newer in _names_in(site, _next_major(cuda)).items():
+            if own := names.get(stem):
+                names[stem] = choose_like_pathfinder(session, (newer, own)) or own
     for stem, purpose in _LIBRARIES.items():
         need: Need = "optional" if purpose else "required"
         if uses_pathfinder and stem in names:
