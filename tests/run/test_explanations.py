@@ -129,6 +129,15 @@ def test_a_sound_package_that_was_not_used_is_not_mentioned(env, tmp_path):
     assert "ONNX" not in made["said"]
 
 
+def test_a_namesake_that_the_script_never_meets_is_not_blamed(env, tmp_path):
+    (tmp_path / "sub").mkdir()
+    script(tmp_path, "torch.py", "")
+    code = "import torch, time; time.sleep(0.5); raise RuntimeError('CUDA error: out of memory')"
+    made = report(tmp_path, env.python, script(tmp_path, "sub/train.py", code))
+    assert first(made)[0] == "gpu-out-of-memory"
+    assert "torch.py" not in made["said"]
+
+
 def test_an_ordinary_exception_gets_no_lecture_on_a_broken_machine(env, tmp_path):
     as_cpu_build(env)
     made = report(tmp_path, env.python, "-c", CHOOSES_DEVICE + "1 / 0")

@@ -195,12 +195,12 @@ def _check(suspect: Suspect, blamed: tuple[str, ...]) -> tuple[Snapshot | None, 
         target = next(map(str, filter(None, request.targets.values())), "the target")
         return None, Report(target=target, unchecked=(Unchecked(target, str(error)),)), []
     named = [system.id for system in snapshot.systems if is_named(system, request.named)]
-    used = [
-        system.id
-        for system in snapshot.systems
-        if system.id in named or _holds_any(system.folder, suspect.mapped)
-    ]
-    if used != named:  # installed from a source tree
+    loaded = {it.id for it in snapshot.systems if _holds_any(it.folder, suspect.mapped)}
+    used = [it.id for it in snapshot.systems if it.id in {*named, *loaded}]
+    # A script in another folder never meets the torch.py in this one.
+    namesakes = {path: name for path, name in snapshot.namesakes.items() if name not in loaded}
+    if used != named or namesakes != snapshot.namesakes:  # the first, from a source tree
+        snapshot = replace(snapshot, namesakes=namesakes)
         report = report_on(snapshot, replace(request, named=tuple(used)))
     if not suspect.seen:
         report = replace(report, unchecked=(*report.unchecked, _VARIABLES_MISSED))

@@ -29,7 +29,7 @@ def read_process(pid: int) -> Running:
     try:
         program = os.readlink(f"{root}/exe").removesuffix(_DELETED)
         working_folder = os.readlink(f"{root}/cwd")
-        sees_our_files = os.path.samefile(f"{root}/root", "/")
+        sees_our_files = os.path.samefile(f"{root}/root", "/proc/self/root")
         pairs = (entry.partition("=") for entry in _read(f"{root}/environ").split("\0"))
         started_as = _read(f"{root}/cmdline").partition("\0")[0]
         libraries = dict.fromkeys(

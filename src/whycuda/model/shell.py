@@ -56,7 +56,9 @@ def prepend_to_variable(
 
 
 def move_file(source: str, destination: str, os: OperatingSystem = "linux") -> str:
-    return command("move" if os == "windows" else "mv", source, destination, os=os)
+    """Both commands ask before they replace a file."""
+    program = ("move",) if os == "windows" else ("mv", "-i")
+    return command(*program, source, destination, os=os)
 
 
 def _spelled_out(word: str) -> str:

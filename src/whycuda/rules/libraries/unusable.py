@@ -143,7 +143,7 @@ def _remedies(context: Context, found: Resolution, file: Candidate) -> list[Reme
         return [Remedy("have its owner make it readable", (allow,))]
     if library and library.owners:
         return reinstall_remedy(snapshot, rightful_owners(snapshot, context.system, library))
-    if package := _unrecorded_package(context, file.path):
+    if file.rejection in _DAMAGE and (package := _unrecorded_package(context, file.path)):
         return reinstall_remedy(snapshot, [package])
     hidden = (snapshot.libraries.get(other.path) for other in found.hidden)
     better = next((other for other in hidden if other and context.suits(other)), None)
