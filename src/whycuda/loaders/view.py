@@ -17,6 +17,13 @@ _ON_WINDOWS = os.name == "nt"
 Read = TypeVar("Read", Elf, Pe)
 
 
+def nearest_existing(path: str) -> str:
+    """The path, or the folder above it in which it would be made. A drive may be absent too."""
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
+
+
 class FileView:
     """Remembers what it has read, so make a new one after the files have changed."""
 

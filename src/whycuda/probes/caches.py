@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 
 from whycuda.loaders.environ import home_folder
-from whycuda.probes.folder_trial import nearest_existing
+from whycuda.loaders.view import nearest_existing
 
 # Each variable, with the folder that the framework takes without it.
 _CACHES = {

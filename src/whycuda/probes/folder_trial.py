@@ -11,6 +11,7 @@ import time
 
 from msgspec.structs import replace
 
+from whycuda.loaders.view import nearest_existing
 from whycuda.model.caches import FolderTrial, WorkFolder
 from whycuda.probes.processes import Processes, Unavailable
 from whycuda.probes.trial_program import trial_program
@@ -157,13 +158,6 @@ class Trial:
         ):
             time.sleep(0.05)
         return next(iter(left), None)
-
-
-def nearest_existing(path: str) -> str:
-    """The path, or the folder above it in which it would be made. A drive may be absent too."""
-    while not os.path.lexists(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return path
 
 
 def _new_path(place: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from whycuda.loaders.view import nearest_existing
 from whycuda.model.changes import StepError
 from whycuda.model.target import Target
 from whycuda.repair import files
@@ -50,8 +51,7 @@ def refuse_if_read_only(folder: str) -> None:
 
 def is_writable(folder: str) -> bool:
     """For a folder that is not there yet, whether it can be made."""
-    while not os.path.lexists(folder) and folder != os.path.dirname(folder):
-        folder = os.path.dirname(folder)
+    folder = nearest_existing(folder)
     if sys.platform == "win32":  # where `access` does not read a folder's permissions
         from whycuda.collect.windows.native import may_add_files
 
