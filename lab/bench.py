@@ -41,6 +41,7 @@ class Bench:
             env=self.env,
             site=self.env / _SITE,
             nvidia=self.env / _SITE / "nvidia",
+            home=self.home,
             opt=self.files / "opt",
             user_site=self.files / "user" / _SITE,
         )

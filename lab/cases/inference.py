@@ -3,7 +3,7 @@
 from lab import workloads
 from lab.bases import CTRANSLATE2, CUDNN_89, CUDNN_91, ONNX, TORCH_25, TORCH_211
 from lab.case import Case
-from lab.steps import add, install, move, uninstall
+from lab.steps import add, install, move, uninstall, write
 
 
 def _wheels_on_path(*components: str) -> dict[str, str]:
@@ -12,13 +12,29 @@ def _wheels_on_path(*components: str) -> dict[str, str]:
 
 _CUBLAS_AND_CUDNN = _wheels_on_path("cublas", "cudnn")
 _ALL = _wheels_on_path("cublas", "cudnn", "cufft", "curand", "cuda_nvrtc", "cuda_runtime")
+_SCRIPT = "import onnxruntime\n{}\nimport use_onnxruntime\n"
+_INFER = workloads.Workload(
+    ("env", f"PYTHONPATH={workloads.FOLDER}", "{env}/bin/python", "{home}/infer.py")
+)
 
 CASES = (
     Case(
         "onnxruntime-preloading",
         ONNX,
-        "as installed, which works for a program that calls `preload_dlls()`",
+        "as installed, which works for the script in the working folder: it calls `preload_dlls()`",
+        (write("{home}/infer.py", _SCRIPT.format("onnxruntime.preload_dlls()")),),
+        workload=_INFER,
         warns="library-off-path",
+    ),
+    Case(
+        "onnxruntime-not-preloading",
+        ONNX,
+        "as installed, and the script in the working folder has that call commented out",
+        (write("{home}/infer.py", _SCRIPT.format("# onnxruntime.preload_dlls()")),),
+        workload=_INFER,
+        cause="library-off-path",
+        symptom=r"libcublasLt\.so\.12",
+        repairable=True,
     ),
     Case(
         "onnxruntime-wheels-on-path",

@@ -6,6 +6,8 @@ The scripts beside this file run in the case's own interpreter.
 from dataclasses import dataclass
 from pathlib import Path
 
+FOLDER = str(Path(__file__).parent).replace("{", "{{").replace("}", "}}")
+"""Safe to put through `Bench.expand`."""
 GPU_VARIABLE = "LAB_GPU"
 """Tells a script the compute capability of the case's GPU."""
 
@@ -16,8 +18,7 @@ class Workload:
 
 
 def source(name: str) -> str:
-    """The path of a file in this folder, safe to put through `Bench.expand`."""
-    return str(Path(__file__).with_name(name)).replace("{", "{{").replace("}", "}}")
+    return f"{FOLDER}/{name}"
 
 
 def _script(name: str, *arguments: str) -> Workload:

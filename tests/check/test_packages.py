@@ -88,6 +88,32 @@ def test_onnxruntime_finds_the_wheels_only_after_torch(env):
     assert causes(env.check()) == ["library-off-path"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "severity"),
+    [
+        ("infer.py", "import onnxruntime as ort\r\nort.preload_dlls()\r\n", "warning"),
+        ("infer.ipynb", '{"source": [\n "onnxruntime.preload_dlls(directory=None)"]}', "warning"),
+        ("infer.py", "import onnxruntime\n# onnxruntime.preload_dlls()\n", "error"),
+        ("notes.txt", "onnxruntime.preload_dlls()", "error"),
+    ],
+)
+def test_onnxruntime_finds_the_wheels_for_a_script_that_preloads(bare, name, text, severity):
+    bare.add_cudnn()
+    add_onnxruntime(bare, "onnxruntime-gpu")
+    bare.write(bare.home / name, text)
+    (finding,) = bare.check().findings
+    assert (finding.cause, finding.severity) == ("library-off-path", severity)
+    assert any(name in line.text for line in finding.evidence) == (severity == "warning")
+
+
+def test_preloading_does_not_excuse_what_the_wheels_lack(bare):
+    bare.add_cudnn()
+    add_onnxruntime(bare, "onnxruntime-gpu")
+    bare.write(bare.home / "infer.py", "onnxruntime.preload_dlls()")
+    (bare.wheel_folder("cudnn") / "libcudnn_ops.so.9").unlink()
+    assert bare.check().errors
+
+
 def test_the_cpu_onnxruntime_written_over_the_gpu_one(env):
     add_onnxruntime(env, "onnxruntime-gpu")
     add_onnxruntime(env, "onnxruntime")

@@ -1,7 +1,11 @@
 """`--deep`, with a CuPy of a few lines in place of the real one."""
 
+import os
+import shutil
+
 import pytest
 
+from tests.libraries import build
 from whycuda.probes.caches import cache_variables
 
 NO_KERNEL = "no kernel image is available for execution on the device"
@@ -103,6 +107,24 @@ def test_a_silent_fall_back_to_the_cpu_is_an_error(machine):
     (finding,) = machine.findings(depth="deep")
     assert finding.severity == "error"
     assert finding.summary == "PyTorch 2.5.1 runs on the CPU, although the GPU works"
+
+
+def test_onnxruntime_is_tried_as_the_users_script_starts_it(machine, monkeypatch):
+    cublas = machine.site / "nvidia/cublas/lib/libcublas.so.12"
+    os.renames(machine.site / "torch/lib/libcublas.so.12", cublas)
+    shutil.rmtree(machine.site / "torch")
+    folder = machine.site / "onnxruntime"
+    build(folder / "capi/libonnxruntime_providers_shared.so")
+    build(folder / "capi/libonnxruntime_providers_cuda.so", needs=[cublas])
+    called = machine.root / "called"
+    preloading = f"def preload_dlls(): open({str(called)!r}, 'w')"
+    (folder / "__init__.py").write_text(f"__version__ = '1.23.2'\n{preloading}")
+    monkeypatch.chdir(machine.root)
+    machine.examine(depth="deep")
+    assert not called.exists()
+    (machine.root / "infer.py").write_text("onnxruntime.preload_dlls()")
+    machine.examine(depth="deep")
+    assert called.exists()
 
 
 def test_a_failed_import_folds_into_the_fault_that_explains_it(machine):

@@ -102,5 +102,7 @@ class System(Record, frozen=True, kw_only=True):
     """The folder of a GPU build that this copy hides on the import path."""
     workaround: str | None = None
     """A line of Python with which a program can load the system's libraries itself."""
+    first_call: str | None = None
+    """The function of its module with which the user's scripts do so, and so must a trial."""
     unchecked: tuple[Unchecked, ...] = ()
     """What cannot be told of a release that is newer than the tables."""

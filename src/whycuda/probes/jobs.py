@@ -94,7 +94,8 @@ class Jobs:
                 Child(self._processes, self._target, "jobs", self._variables, JOB_SECONDS) as child,
             ):
                 name = f"`import {system.modules[0]}`"
-                request = ("jobs.start", {"name": name, "modules": _modules(system, systems)})
+                start = {"modules": _modules(system, systems), "first_call": system.first_call}
+                request = ("jobs.start", {"name": name, **start})
                 jobs.append(_attempt(child, name, False, request))
                 if jobs[0].outcome == "passed" and _is_for_gpu(system, systems):
                     jobs += self._work(child, system)

@@ -8,19 +8,25 @@ from whycuda.systems import pytorch
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 
-_PURPOSE = "the GPU, unless torch is imported first"
+Play = Callable[[Session], None]
 
 
-def alone_or_after_torch(site: Site, play: Callable[[Session], None]) -> Session:
+def alone_or_after_torch(site: Site, play: Play) -> Session:
     """Plays the loads alone. If only `import torch` is lacking, their failure is not certain."""
     alone = Session(site)
     play(alone)
     if not alone.works and site.folder_of("torch"):
-        helped = pytorch.after_import(site).fork()
-        play(helped)
-        if helped.works:
-            alone.loads = [
-                replace(load, need="optional", purpose=_PURPOSE) if load.need != "attempt" else load
-                for load in alone.loads
-            ]
+        excuse(alone, play, pytorch.after_import(site).fork(), "torch is imported first")
     return alone
+
+
+def excuse(alone: Session, play: Play, helped: Session, unless: str) -> bool:
+    """Makes the loads of `alone` optional, if they pass after those of `helped`."""
+    play(helped)
+    if helped.works:
+        purpose = f"the GPU, unless {unless}"
+        alone.loads = [
+            replace(load, need="optional", purpose=purpose) if load.need != "attempt" else load
+            for load in alone.loads
+        ]
+    return helped.works

@@ -159,7 +159,7 @@ def find_like_pathfinder(session: Session, name: str) -> tuple[str, ...]:
     """The names to try: what is loaded, a wheel, the active conda environment, or the system's."""
     if session.process.loaded(name):
         return (name,)
-    own = _in_wheels(session, name) + _in_conda(session, name)
+    own = in_wheels(session, name) + _in_conda(session, name)
     return (own[0],) if own else (name, *_in_toolkit(session, name)[:1])
 
 
@@ -167,7 +167,7 @@ def choose_like_pathfinder(session: Session, names: Sequence[str]) -> str | None
     """It takes any major. `names` come newest first, and each place is asked for all in turn."""
     places: tuple[Callable[[str], object], ...] = (
         session.process.loaded,
-        lambda name: _in_wheels(session, name),
+        lambda name: in_wheels(session, name),
         lambda name: _in_conda(session, name),
         lambda name: session.process.fork().open(Load(names=(name,))).succeeds,
         lambda name: _in_toolkit(session, name),
@@ -175,7 +175,7 @@ def choose_like_pathfinder(session: Session, names: Sequence[str]) -> str | None
     return next((name for holds in places for name in names if holds(name)), None)
 
 
-def _in_wheels(session: Session, name: str) -> list[str]:
+def in_wheels(session: Session, name: str) -> list[str]:
     folders = _WHEEL_FOLDERS[session.site.os]
     return session.site.on_import_path(*(f"{folder}/{name}" for folder in folders))
 

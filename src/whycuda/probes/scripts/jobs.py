@@ -52,12 +52,18 @@ def is_our_mistake(error, trace):
     return in_a_job and isinstance(error, (AttributeError, TypeError))
 
 
-def start(name, modules):
+def start(name, modules, first_call):
     if sys.version_info[0] > 2:
         import faulthandler
 
         faulthandler.enable()
-    return outcome(name, lambda: [importlib.import_module(module) for module in modules])
+
+    def begin():
+        imported = [importlib.import_module(module) for module in modules]
+        if first_call:
+            getattr(imported[-1], first_call)()
+
+    return outcome(name, begin)
 
 
 def jobs_of(script):

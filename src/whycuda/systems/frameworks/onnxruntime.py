@@ -2,17 +2,19 @@
 
 import os
 import re
+from functools import partial
 
 from whycuda.binaries.errors import BadBinary
 from whycuda.binaries.pe import Pe
-from whycuda.knowledge.libraries import numbered_name, parse_name
+from whycuda.knowledge.libraries import load_rank, numbered_name, parse_name
 from whycuda.model.libraries import ALTERED_SEARCH_PATH, Load
 from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.model.versions import numbers
-from whycuda.systems.after_torch import alone_or_after_torch
+from whycuda.systems.after_torch import Play, alone_or_after_torch, excuse
 from whycuda.systems.compatibility import numpy_mismatch
-from whycuda.systems.nvidia import open_cudnn_parts, use_gpu
+from whycuda.systems.nvidia import in_wheels, open_cudnn_parts, use_gpu
+from whycuda.systems.own_scripts import script_that_calls
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 from whycuda.systems.sources import assigned
@@ -27,6 +29,8 @@ _PACKAGES = (
     "onnxruntime-directml",
 )
 _PROVIDER = "onnxruntime_providers_cuda"
+_PRELOAD = "preload_dlls"
+_PRELOADED = ("cublas", "cudart", "cudnn", "cufft", "curand", "nvrtc")
 _PRELOADED_CUDNN = re.compile(r"libcudnn\.so\.(\d+)")
 
 
@@ -41,7 +45,10 @@ def examine(site: Site, folder: str) -> list[System]:
     gpu_build = winner not in ("onnxruntime", "onnxruntime-directml") and (
         site.view.has_entry(os.path.join(capi, provider)) or winner == "onnxruntime-gpu"
     )
-    session = alone_or_after_torch(site, lambda session: _play(session, capi, gpu_build))
+    play = partial(_play, capi=capi, gpu_build=gpu_build)
+    session = alone_or_after_torch(site, play)
+    can_preload = numbers(version) >= (1, 21)
+    preloads = can_preload and not session.works and _is_saved_by_preloading(session, play)
     hidden = site.folders_of("onnxruntime")[1:]
     system = System(
         id="onnxruntime",
@@ -61,9 +68,22 @@ def examine(site: Site, folder: str) -> list[System]:
         ),
         rivals=tuple(package.name for package in packages if package.name != winner),
         hidden_gpu_build=next((f for f in hidden if site.glob(f, f"capi/{provider}")), None),
-        workaround="onnxruntime.preload_dlls()" if numbers(version) >= (1, 21) else None,
+        workaround=f"onnxruntime.{_PRELOAD}()" if can_preload else None,
+        first_call=_PRELOAD if preloads else None,
     )
     return [system]
+
+
+def _is_saved_by_preloading(alone: Session, play: Play) -> bool:
+    """The environment is the same whether a program preloads or not, so only its text can tell."""
+    script = script_that_calls(alone.site, _PRELOAD)
+    if not script:
+        return False
+    helped = Session(alone.site)
+    for path in sorted(in_wheels(helped, "*"), key=load_rank):
+        if parse_name(path).family in _PRELOADED:
+            helped.ctypes(path, need="attempt")
+    return excuse(alone, play, helped, f"{_PRELOAD}() is called first, as in {script}")
 
 
 def _last_installed(site: Site, capi: str, packages: list[Package]) -> str | None:
