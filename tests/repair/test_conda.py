@@ -176,4 +176,4 @@ def test_root_adds_nothing_to_the_cache_of_a_users_environment(conda, tmp_path):
         os.chown(folder, 12345, 12345)
     conda.carry_out(install=("blas",))
     assert (conda.prefix / "lib/libblas.so").stat().st_uid == 12345
-    assert [path.name for path in tmp_path.glob("pkgs/**/*-0")] == ["cudnn-8-0"]
+    assert [path.name for path in tmp_path.glob("pkgs/**/lib/*")] == ["libcudnn.so.8"]
