@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import shutil
 import signal
 import subprocess
@@ -272,7 +273,10 @@ def test_a_running_process_has_its_next_start_repaired(env, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env={**os.environ, "LD_LIBRARY_PATH": old}, **pipes) as service:
         service.stdout.readline()
-        assert states(run_fix(env, pid=service.pid)) == ["applied"]
+        checked = whycuda("check", "--pid", service.pid, "--json", *SUPPOSED)
+        remedy = json.loads(checked.stdout)["findings"][0]["remedies"][0]
+        assert "then restart this process" in remedy["summary"]
+        assert whycuda(*shlex.split(remedy["commands"][0])[1:], "--yes").returncode == 0
         service.communicate(b"\n")
     env.output("import torch", LD_LIBRARY_PATH=old)
 

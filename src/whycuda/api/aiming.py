@@ -14,7 +14,7 @@ AnyReport = TypeVar("AnyReport", bound=Report)
 
 _BARE = re.compile(
     r"whycuda (?:check|which|fix|plan|probe|swap|modules)"
-    r"(?!.*--(?:python|program|julia|matlab)\b)[\w .,-]*"
+    r"(?!.*--(?:python|program|pid|julia|matlab)\b)[\w .,-]*"
 )
 
 

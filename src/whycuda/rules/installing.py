@@ -63,7 +63,11 @@ def install_remedy(snapshot: Snapshot, summary: str, change: ReplacePackages) ->
 
 
 def fix_remedy(snapshot: Snapshot, system: System, summary: str, repair: Repair) -> Remedy:
-    words = ["whycuda", "fix", *snapshot.target.option]
+    target = snapshot.target
+    words = ["whycuda", "fix", *target.option]
+    if target.pid:  # the fault may lie in its variables, which the user's shell does not have
+        words[2:] = ["--pid", str(target.pid)]
+        summary += ", then restart this process"
     words += ["--for", system.id] if system.role in ("helper", "unknown") else []
     if snapshot.machine.supposed:
         supposed = {
