@@ -1,7 +1,9 @@
 """Configuration files in their places, from the bytes on disk to the report."""
 
+import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,9 +16,12 @@ from whycuda.collect.assemble import take_snapshot
 from whycuda.collect.images import inside_image
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
+from whycuda.model.changes import StepError
 from whycuda.model.guard import DEBUG
 from whycuda.model.machine import WhatIf
 from whycuda.repair.history import interrupted_repairs, past_repairs
+from whycuda.repair.packages.conda_records import read_records
+from whycuda.repair.packages.distributions import distributions_in
 from whycuda.report.terminal import render_report
 
 _JOURNAL = Path(__file__).parent.parent / "tests/repair/stored/journal-1"
@@ -48,6 +53,27 @@ def journal(folder: Path) -> Target:
     ]
     variables = {"XDG_STATE_HOME": str(folder)}
     return _in_place(files, lambda: (interrupted_repairs(), past_repairs()), variables)
+
+
+def package_records(folder: Path) -> Target:
+    info = folder / "site-packages/a-1.dist-info"
+    conda = {"name": "cudnn", "channel": "conda-forge/linux-64", "files": ["lib/libcudnn.so.9"]}
+    conda["paths_data"] = {"paths": [{"_path": "lib/libcudnn.so.9", "sha256": "0"}]}
+    files = [
+        write(info / "METADATA", "Name: a\nRequires-Dist: b[c] (>=1) ; extra == 'd'\n"),
+        write(info / "RECORD", 'a/__init__.py,sha256=x,12\r\n"a/b,c.so",,\r\n'),
+        write(info / "installed-files.txt", "../a/__init__.py\n"),
+        write(folder / "conda-meta/cudnn-9.1-h0.json", json.dumps(conda)),
+    ]
+
+    def read() -> None:
+        with suppress(StepError):
+            for package in distributions_in(str(info.parent)):
+                _ = package.requirements, package.paths
+            for record in read_records(str(folder)).values():
+                _ = [os.path.lexists(folder / path) for path in (*record.files, *record.hashes)]
+
+    return _in_place(files, read, {})
 
 
 def _in_place(files: list[Path], use: Callable[[], object], variables: dict[str, str]) -> Target:

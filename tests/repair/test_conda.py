@@ -18,6 +18,7 @@ from whycuda.model.systems import System
 from whycuda.model.target import Target
 from whycuda.repair.engine.transaction import open_transaction
 from whycuda.repair.packages.conda import prepare_conda
+from whycuda.repair.packages.conda_records import read_records
 from whycuda.repair.undo import undo
 
 PLACEHOLDER = "/build" + "/placehold" * 25
@@ -137,6 +138,13 @@ def test_a_file_that_was_damaged_together_with_the_cache_is_fetched_again(conda)
         shutil.rmtree(conda.prefix.parent / "pkgs/cudnn-9-0")
     conda.carry_out(install=("cudnn==9",))
     assert (conda.prefix / "lib/libcudnn.so.9").read_bytes() == b"whole"
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"name": "a", "files": [1]}', '{"name": []}'])
+def test_a_damaged_record_is_named(tmp_path, text):
+    write(tmp_path / "conda-meta/a-1-0.json", text)
+    with pytest.raises(StepError, match=r"a-1-0\.json is damaged"):
+        read_records(str(tmp_path))
 
 
 def test_a_library_is_chosen_for_the_cuda_that_is_installed(conda):

@@ -16,6 +16,7 @@ from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.repair.engine.transaction import open_transaction
 from whycuda.repair.packages import installers
+from whycuda.repair.packages.distributions import distributions_in
 from whycuda.repair.packages.private import prepare_private
 from whycuda.repair.packages.projects import lock_file_notes
 from whycuda.repair.packages.wheels import prepare_wheels
@@ -115,6 +116,14 @@ def test_an_override_that_defeats_the_repair_is_named(env, wheelhouse, tmp_path,
     monkeypatch.setenv("UV_OVERRIDE", str(write(tmp_path / "overrides.txt", "lib==1")))
     with pytest.raises(StepError, match="settings put lib 1 in place of lib==2"):
         carry_out(env, ReplacePackages(install=("lib==2",)))
+
+
+def test_a_list_of_files_is_read_with_any_line_ends_and_named_if_damaged(tmp_path):
+    record = write(tmp_path / "a-1.dist-info/RECORD", "a.py,,\rb.py,,\r\n")
+    assert [*distributions_in(str(tmp_path))[0].hashes] == [f"{tmp_path}/{n}.py" for n in "ab"]
+    record.write_text('"' + "a.py,,\n" * 20_000)
+    with pytest.raises(StepError, match=r"a-1\.dist-info is damaged"):
+        _ = distributions_in(str(tmp_path))[0].paths
 
 
 def test_a_reinstall_replaces_only_what_differs_even_if_the_cache_is_damaged_too(env, wheelhouse):

@@ -6,12 +6,10 @@ holds only a copy of the environment's records; what it puts there is then moved
 
 import contextlib
 import glob
-import json
 import os
 import re
 import shutil
 from collections import Counter
-from typing import Any, NamedTuple
 
 from whycuda.model.changes import StepError
 from whycuda.model.repairs import ReplacePackages
@@ -21,23 +19,14 @@ from whycuda.model.target import Target
 from whycuda.repair import files, owners
 from whycuda.repair.children import Tell, run_installer
 from whycuda.repair.environment import site_packages_of
+from whycuda.repair.packages.conda_records import META, CondaRecord, read_records
 from whycuda.repair.packages.installers import find_in, find_tool
 from whycuda.repair.packages.projects import lock_file_notes
 from whycuda.repair.packages.relocation import relocate
 from whycuda.repair.replacing import Prepared, replace_files
 
-_META = "conda-meta"
 _MAMBA_DISTRUSTS_CACHE = {"MAMBA_SAFETY_CHECKS": "enabled", "MAMBA_EXTRA_SAFETY_CHECKS": "true"}
 _SUBDIR = re.compile(r"/(noarch|(linux|win|osx)-\w+)/?$")
-
-
-class _Record(NamedTuple):
-    path: str
-    fields: dict[str, Any]
-
-    @property
-    def files(self) -> list[str]:
-        return list(self.fields.get("files", ()))
 
 
 def prepare_conda(
@@ -47,7 +36,7 @@ def prepare_conda(
     target = snapshot.target
     site_packages_of(target)
     prefix = target.prefix or ""
-    before = _records(prefix)
+    before = read_records(prefix)
     named = set(map(name_as_written, repair.install))
     variables = {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     variables |= {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
@@ -61,7 +50,7 @@ def prepare_conda(
         shadow = _install_in_shadow(target, repair, named, variables, scratch, tell)
         if cached := _damaged_in_cache(shadow):
             raise StepError(f"conda's cached copy is damaged too; delete {cached} and try again")
-    after = _records(shadow)
+    after = read_records(shadow)
     changed = {
         name
         for name in before.keys() | after.keys()
@@ -75,7 +64,7 @@ def prepare_conda(
         old += filter(None, paths)
     new = _relocated(shadow, prefix, [after[name] for name in changed & after.keys()])
     versions = {
-        name: str(after[name].fields.get("version"))
+        name: after[name].version
         for name in changed & after.keys()
         if _build(before.get(name)) != _build(after[name])
     }
@@ -83,20 +72,8 @@ def prepare_conda(
     return Prepared(replace_files(old, new, prefix), tuple(notes))
 
 
-def _records(prefix: str) -> dict[str, _Record]:
-    records = {}
-    for path in glob.glob(os.path.join(glob.escape(prefix), _META, "*.json")):
-        try:
-            with open(path, "rb") as file:
-                fields = json.load(file)
-            records[fields["name"]] = _Record(path, fields)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise StepError(f"conda's record {path} is damaged") from error
-    return records
-
-
-def _build(record: _Record | None) -> str | None:
-    return record and os.path.basename(record.path)
+def _build(record: CondaRecord | None) -> str | None:
+    return os.path.basename(record.path) if record else None
 
 
 def _inside(prefix: str, relative: str) -> str | None:
@@ -113,7 +90,7 @@ def _install_in_shadow(
     tell: Tell,
 ) -> str:
     shadow = _make_shadow(target, scratch)
-    records = _records(shadow)
+    records = read_records(shadow)
     tool = _tool(target)
     if present := [name for name in repair.remove if name in records]:
         words = [tool, "remove", "--yes", "--quiet", "--force", "--prefix", shadow, *present]
@@ -133,24 +110,24 @@ def _install_in_shadow(
     return shadow
 
 
-def _as_installed(spec: str, records: dict[str, _Record]) -> str | None:
+def _as_installed(spec: str, records: dict[str, CondaRecord]) -> str | None:
     """For a reinstall, the very build: one version has builds for several CUDA majors."""
-    name = name_as_written(spec)
-    fields = records[name].fields if name in records else {}
-    is_reinstall = spec == f"{name}=={fields.get('version')}" and "build" in fields
-    return f"{name}={fields['version']}={fields['build']}" if is_reinstall else None
+    record = records.get(name_as_written(spec))
+    if record and record.build and spec == f"{record.name}=={record.version}":
+        return f"{record.name}={record.version}={record.build}"
+    return None
 
 
-def _hold_cuda(shadow: str, others: dict[str, _Record]) -> None:
+def _hold_cuda(shadow: str, others: dict[str, CondaRecord]) -> None:
     """Or else the solver takes the newest library, and moves the rest of CUDA to suit it."""
-    with open(os.path.join(shadow, _META, "pinned"), "a", encoding="utf-8") as pinned:
+    with open(os.path.join(shadow, META, "pinned"), "a", encoding="utf-8") as pinned:
         for name in others.keys() & {"cuda-version", "cudatoolkit"}:
-            pinned.write(f"\n{name} =={others[name].fields['version']}\n")
+            pinned.write(f"\n{name} =={others[name].version}\n")
 
 
 def _make_shadow(target: Target, scratch: str) -> str:
     prefix, shadow = target.prefix or "", files.new_folder(scratch)
-    shutil.copytree(os.path.join(prefix, _META), os.path.join(shadow, _META))
+    shutil.copytree(os.path.join(prefix, META), os.path.join(shadow, META))
     with contextlib.suppress(FileNotFoundError):
         shutil.copy(os.path.join(prefix, ".condarc"), shadow)
     _lend_python(prefix, shadow)
@@ -200,11 +177,13 @@ def _behind_batch_file(tool: str) -> str:
     return program
 
 
-def _channels(records: dict[str, _Record], named: set[str], repair: ReplacePackages) -> list[str]:
+def _channels(
+    records: dict[str, CondaRecord], named: set[str], repair: ReplacePackages
+) -> list[str]:
     """Those that the environment came from, which `-c` often gave and no setting remembers."""
     uses: Counter[str] = Counter()
     for name, record in records.items():
-        channel = _SUBDIR.sub("", str(record.fields.get("channel") or ""))
+        channel = _SUBDIR.sub("", record.channel or "")
         if channel and channel != "pypi" and not channel.startswith("<"):
             uses[channel] += len(records) if name in named else 1
     asked = [repair.index_url] if repair.index_url else []
@@ -213,16 +192,18 @@ def _channels(records: dict[str, _Record], named: set[str], repair: ReplacePacka
 
 def _damaged_in_cache(shadow: str) -> str | None:
     """Files are linked to conda's cache, so what damaged one in place has damaged the cache too."""
-    for record in _records(shadow).values():
-        for entry in record.fields.get("paths_data", {}).get("paths", ()):
-            path = os.path.join(shadow, entry.get("_path", ""))
+    for record in read_records(shadow).values():
+        for relative, digest in record.hashes.items():
+            path = os.path.join(shadow, relative)
             is_shared = os.path.isfile(path) and os.lstat(path).st_nlink > 1
-            if is_shared and "sha256" in entry and files.sha256(path) != entry["sha256"]:
-                return str(record.fields.get("extracted_package_dir") or record.fields["name"])
+            if is_shared and files.sha256(path) != digest:
+                return record.extracted_package_dir or record.name
     return None
 
 
-def _refuse_if_too_wide(snapshot: Snapshot, before: dict[str, _Record], unasked: set[str]) -> None:
+def _refuse_if_too_wide(
+    snapshot: Snapshot, before: dict[str, CondaRecord], unasked: set[str]
+) -> None:
     prefix = snapshot.target.prefix or ""
     folders = [
         os.path.relpath(system.folder, prefix).replace(os.sep, "/") + "/"
@@ -234,9 +215,9 @@ def _refuse_if_too_wide(snapshot: Snapshot, before: dict[str, _Record], unasked:
             raise StepError(f"conda would also replace {name}")
 
 
-def _relocated(shadow: str, prefix: str, records: list[_Record]) -> dict[str, str]:
+def _relocated(shadow: str, prefix: str, records: list[CondaRecord]) -> dict[str, str]:
     """The new files by their final paths, with the shadow's path in them replaced."""
-    listed = {os.path.join(shadow, _META, "history"), *(record.path for record in records)}
+    listed = {os.path.join(shadow, META, "history"), *(record.path for record in records)}
     for record in records:
         listed.update(filter(None, (_inside(shadow, path) for path in record.files)))
     sources = sorted(path for path in listed if os.path.lexists(path) and not path.endswith(".pyc"))

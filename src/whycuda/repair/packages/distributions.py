@@ -11,6 +11,7 @@ from functools import cached_property
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from whycuda.model.changes import StepError
 from whycuda.repair import files
 
 
@@ -36,8 +37,11 @@ class Distribution:
     @cached_property
     def hashes(self) -> dict[str, str]:
         """For each file that it installed, by full path, the recorded hash or an empty string."""
-        rows = [row for row in csv.reader(io.StringIO(self._text("RECORD"))) if len(row) > 1]
-        listed = {os.path.join(self.site, row[0]): row[1] for row in rows}
+        try:
+            rows = list(csv.reader(io.StringIO(self._text("RECORD"), newline="")))
+        except csv.Error as error:
+            raise StepError(f"the list of files in {self.metadata_folder} is damaged") from error
+        listed = {os.path.join(self.site, row[0]): row[1] for row in rows if len(row) > 1}
         for line in self._text("installed-files.txt").splitlines():
             listed[os.path.join(self.metadata_folder, line)] = ""
         return {os.path.normpath(path): digest for path, digest in listed.items()}
@@ -65,7 +69,7 @@ class Distribution:
 def parse_requirement(text: str) -> Requirement | None:
     try:
         return Requirement(text)
-    except InvalidRequirement:
+    except (InvalidRequirement, RecursionError):
         return None
 
 
