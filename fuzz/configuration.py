@@ -14,7 +14,10 @@ from tests.repair.trees import write
 from whycuda.api.checking import report_on
 from whycuda.collect.assemble import take_snapshot
 from whycuda.collect.images import inside_image
+from whycuda.collect.windows.launchers import behind_shim, chosen_by_launcher
+from whycuda.collect.windows.variables import collect_variables
 from whycuda.loaders.view import FileView
+from whycuda.model import target as model
 from whycuda.model.base import WhycudaError
 from whycuda.model.changes import StepError
 from whycuda.model.guard import DEBUG
@@ -72,6 +75,31 @@ def package_records(folder: Path) -> Target:
                 _ = package.requirements, package.paths
             for record in read_records(str(folder)).values():
                 _ = [os.path.lexists(folder / path) for path in (*record.files, *record.hashes)]
+
+    return _in_place(files, read, {})
+
+
+def windows_settings(folder: Path) -> Target:
+    """Elsewhere, a backslash is part of a file's name, and the readers find it all the same."""
+    profile = (
+        '$env:PATH = "C:\\cuda\\bin;" + $env:PATH\r\n@set "CUDA_PATH=%PROGRAMFILES%\\CUDA"\r\n'
+    )
+    files = [
+        write(folder / ".env", profile),
+        write(folder / "user\\py.ini", "[defaults]\r\npython=3\r\npython3=3.11-64\r\n"),
+        write(folder / "scoop.shim", 'path = "C:\\Python311\\python.exe"\r\n'),
+        write(folder / "uv.exe", "MZ\0C:\\Python311\\python.exe\0UVPY"),
+    ]
+    environ = {"PATH": "C:\\cuda\\bin", "CUDA_PATH": "C:\\CUDA", "LOCALAPPDATA": f"{folder}/user"}
+    target = model.Target(kind="program", executable="a.exe", working_folder=str(folder))
+
+    def read() -> None:
+        view = FileView()
+        collect_variables(view, environ, target)
+        for name in ("scoop.exe", "uv.exe"):
+            behind_shim(view, str(folder / name))
+        with suppress(WhycudaError):  # no Python is registered
+            chosen_by_launcher(view, "", environ)
 
     return _in_place(files, read, {})
 

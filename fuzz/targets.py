@@ -15,7 +15,7 @@ _MAKERS: tuple[Maker, ...] = (
     *(texts.log, texts.module_file, texts.theano_flags, texts.settings_edit, texts.job_script),
     *(texts.toolkit_header, texts.node_list, texts.node_answer, texts.archive),
     *(snapshots.snapshot_file, snapshots.snapshot_values),
-    *(configuration.journal, configuration.package_records),
+    *(configuration.journal, configuration.package_records, configuration.windows_settings),
 )
 
 
