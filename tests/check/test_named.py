@@ -17,3 +17,8 @@ def test_a_frameworks_plugin_folder_is_no_system_of_its_own(bare):
 def test_a_folder_that_no_installer_lists_is_examined(bare):
     build(bare.site / "mine/ops/kernels.so", fatbin("sm_80"))
     assert [it.id for it in bare.examine(named=("mine",))[0].systems] == ["mine"]
+
+
+def test_a_package_named_by_its_module_is_one_system(bare):
+    bare.record("mine-cu12", "1.0", [build(bare.site / "mine/kernels.so", fatbin("sm_80"))])
+    assert [it.id for it in bare.examine(named=("mine",))[0].systems] == ["mine-cu12"]

@@ -51,7 +51,7 @@ def examine(site: Site, known: Collection[System]) -> list[System]:
     judged = {resolution.path for load in loads for resolution in load.resolutions}
     for module, places in unlisted.items():
         name = _as_package_name(module)
-        if name not in names and not any(module in system.modules for system in known):
+        if name not in names and not any(module in it.modules for it in (*known, *systems)):
             patterns = [f"{depth}*.{ending}" for depth in ("", "*/") for ending in endings]
             inside = [
                 path for place in places for each in patterns for path in site.glob(place, each)
