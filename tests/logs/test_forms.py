@@ -149,7 +149,7 @@ def test_code_shown_in_a_traceback_is_not_an_error():
     [
         (b"", "is empty"),
         (b" \r\n\n", "is empty"),
-        (gzip.compress(b""), "is empty"),
+        (gzip.compress(b"", mtime=0), "is empty"),
         (b"\x7fELF\x02\x01\x01" + bytes(100), "binary data"),
         (bytes(range(256)) * 20, "binary data"),
         (b"\x1f\x8b" + b"nonsense" * 9, "damaged compressed file"),
