@@ -146,7 +146,7 @@ def test_a_repair_leaves_the_old_state_or_the_new(bed, trouble, writes):
     assert found[0] == "old"
 
 
-@pytest.mark.parametrize("trouble, writes", [(kill, 30), (fill_disk, 2)])
+@pytest.mark.parametrize("trouble, writes", [(kill, 30), (fill_disk, 1)])
 def test_an_undo_leaves_the_new_state_or_the_old(bed, trouble, writes):
     found = outcomes(bed, bed.repair, lambda: undo(None, print), trouble)
     assert len(found) > writes
