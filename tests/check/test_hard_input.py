@@ -61,3 +61,10 @@ def test_a_name_that_is_not_utf_8_is_reported_in_every_form(env, form):
     done = whycuda(env, *words, LD_LIBRARY_PATH=str(folder))
     assert (done.returncode, done.stderr, "\x1b" in done.stdout) == (1, "", False)
     assert "libnvJitLink.so.12" in done.stdout
+
+
+def test_a_list_of_files_with_zeroed_bytes_spoils_nothing(env):
+    record = env.site / "torch-2.5.1.dist-info/RECORD"
+    env.write(record, record.read_text() + "\ntorch/\0\0\0/libx.so,,1\ntorch/lib/\0.so,,1\n")
+    report = env.check()
+    assert (report.findings, [system.status for system in report.systems]) == ((), ["ok"])

@@ -97,7 +97,8 @@ class FileView:
 
     def real_folder(self, folder: str) -> str:
         if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(folder)
+            # No folder has a NUL in its name, but a damaged list of files may name one.
+            self._real_folders[folder] = folder if "\0" in folder else os.path.realpath(folder)
         return self._real_folders[folder]
 
     def tidy(self, path: str) -> str:
