@@ -28,7 +28,11 @@ def fuzz(target, seconds: int, corpus: Path) -> None:
         return mutated(data, Random(seed))[:longest]
 
     def read(data: bytes) -> None:
-        target.read(data)
+        try:
+            target.read(data)
+        except BaseException:  # libFuzzer saves it at exit, which a forked child skips
+            corpus.with_suffix(".failed").write_bytes(data)
+            raise
 
     with open(corpus.with_suffix(".log"), "wb") as log:
         for stream in (sys.stdout, sys.stderr):
