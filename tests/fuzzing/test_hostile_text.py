@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,10 @@ from tests.libraries import needs_compiler
 from whycuda.api.explaining import explain
 from whycuda.logs.signatures import signatures
 from whycuda.model.guard import DEBUG
+from whycuda.model.libraries import Owner
 from whycuda.model.shell import prepend_to_variable, quote, set_variable
+from whycuda.rules.wheels import reinstall_remedy
+from whycuda.snapshots.files import read_snapshot
 
 pytestmark = needs_compiler
 
@@ -39,6 +43,12 @@ def test_each_text_that_reaches_a_command_from_a_snapshot(tmp_path, monkeypatch)
     for number, (report, snapshot) in enumerate(reports):
         (judge_commands if number % 5 else judge)(report, snapshot)  # rendering is the slow part
     assert sum(WORD in " ".join(commands_of(report)) for report, _ in reports) > 5
+
+
+def test_a_command_of_linux_in_a_snapshot_of_windows_is_quoted_for_cmd():
+    snapshot = read_snapshot(Path(__file__).parents[1] / "snapshots/samples/format-1-windows.json")
+    (remedy,) = reinstall_remedy(snapshot, [Owner(name=HOSTILE, version="1", manager="dpkg")])
+    assert [WORD in line and is_inert(line, "cmd") for line in remedy.commands] == [True]
 
 
 def test_each_word_that_reaches_a_command_from_a_log():

@@ -72,7 +72,7 @@ def test_cmd_sets_variables(value):
 
 @needs_linux
 def test_sh_sets_variables():
-    lines = [*changes("a 'b' $c", "linux"), command(sys.executable, "-c", VARIABLES)]
+    lines = [*changes("a 'b' $c", "linux"), command(sys.executable, "-c", VARIABLES, os="linux")]
     assert output_of(["sh", "-c", "\n".join(lines)]) == [
         ["a 'b' $c", "first (x86) & é:second$:old (1) & more", None]
     ]

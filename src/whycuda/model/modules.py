@@ -27,7 +27,7 @@ class Line(Record, frozen=True):
 
     @property
     def text(self) -> str:
-        return " && ".join(command("module", *step) for step in self.steps)
+        return " && ".join(command("module", *step, os="linux") for step in self.steps)
 
 
 class Advice(Record, frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ def quote(word: str, os: OperatingSystem = "linux") -> str:
     return _spelled_out(word) if _UNPRINTABLE.search(word) else shlex.quote(word)
 
 
-def command(*words: str, os: OperatingSystem = "linux") -> str:
+def command(*words: str, os: OperatingSystem) -> str:
     quoted = [quote(word, os) for word in words]
     if os == "windows" and words and quoted[0] == words[0] and re.search("[=+/@]", words[0]):
         quoted[0] = f'"{words[0]}"'  # cmd ends a program's name at these

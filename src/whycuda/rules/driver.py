@@ -71,7 +71,7 @@ def _out_of_the_way(snapshot: Snapshot, loaded: Candidate) -> list[Remedy]:
     if loaded.route.kind == "preload":
         return drop_from_variable(snapshot, "LD_PRELOAD", loaded.path)
     if loaded.route.kind == "cache":
-        find = command("grep", "-rl", loaded.route.folder, "/etc/ld.so.conf.d")
+        find = command("grep", "-rl", loaded.route.folder, "/etc/ld.so.conf.d", os=snapshot.host.os)
         summary = "remove that folder from the file that this names, then run `sudo ldconfig`"
         return [Remedy(summary, (find,), needs_root=True)]
     return [move_away_remedy(snapshot, loaded.path)]

@@ -101,7 +101,9 @@ def _mending(snapshot: Snapshot, trial: FolderTrial) -> Remedy:
         who = trial.holders[0].title if trial.holders else "the virus scanner or indexer"
         return Remedy(f"close {who}, or have {trial.path} excluded from what it scans")
     if trial.problem == "full":
-        listing = () if snapshot.host.os == "windows" else (command("df", "-h", trial.path),)
+        listing = (
+            () if snapshot.host.os == "windows" else (command("df", "-h", trial.path, os="linux"),)
+        )
         return Remedy(f"make room in {trial.path}, or have your quota raised", listing)
     if trial.problem == "noexec":
         return Remedy(f"ask an administrator to let programs run from {trial.path}")

@@ -38,9 +38,8 @@ def install_from_system(snapshot: Snapshot, summary: str, *, debian: str, others
     """`others` is the name in RPM's distributions. The rest get no command, and no wrong one."""
     installer = _INSTALLERS.get(snapshot.host.distribution or "")
     package = debian if installer and "apt" in installer else others
-    return Remedy(
-        summary, (f"{installer} {command(package)}",) if installer else (), needs_root=True
-    )
+    lines = (command(*installer.split(), package, os=snapshot.host.os),) if installer else ()
+    return Remedy(summary, lines, needs_root=True)
 
 
 def system_package_remedy(snapshot: Snapshot, library: str) -> Remedy:

@@ -137,7 +137,8 @@ def reinstall_remedy(snapshot: Snapshot, owners: Sequence[Owner | Package]) -> l
     alike = {owner.name: owner.version for owner in owners if owner.manager == manager}
     summary = f"reinstall {listed(list(alike))}"
     if manager == "dpkg":
-        return [Remedy(summary, (command("sudo", "apt", "install", "--reinstall", *alike),), True)]
+        line = command("sudo", "apt", "install", "--reinstall", *alike, os=snapshot.host.os)
+        return [Remedy(summary, (line,), True)]
     builds = (
         re.search(r"\+(cu\d+|cpu)$", v) for name, v in alike.items() if name.startswith("torch")
     )

@@ -114,7 +114,8 @@ class ModuleSystem:
 
     def _evaluating(self, arguments: Sequence[str]) -> str:
         """Environment Modules ends with status 0 when it refuses, and prints a failing command."""
-        return f'code=$({command(*self._call, *arguments)}) && eval "$code"'
+        line = command(*self._call, *arguments, os="linux")
+        return f'code=$({line}) && eval "$code"'
 
     def _shell(self, script: str, variables: Mapping[str, str] | None = None) -> Finished:
         bash = shutil.which("bash") or "/bin/bash"

@@ -111,4 +111,5 @@ def _link_remedies(context: Context, gap: Gap) -> list[Remedy]:
     of_system = not in_environment(snapshot, link) and link.startswith(("/usr/", "/lib", "/opt/"))
     words = [*["sudo"] * of_system, "ln", "-s", existing, link]
     repair = LinkLibrary(link, existing)
-    return [Remedy("add the missing link", (command(*words),), of_system, repair)]
+    line = command(*words, os=context.snapshot.host.os)
+    return [Remedy("add the missing link", (line,), of_system, repair)]

@@ -139,7 +139,7 @@ def _remedies(context: Context, found: Resolution, file: Candidate) -> list[Reme
     library = snapshot.libraries.get(file.path)
     if file.rejection == "unreadable":
         on_windows = command("icacls", file.path, "/grant", "*S-1-5-32-545:RX", os="windows")
-        allow = on_windows if context.on_windows else command("chmod", "a+r", file.path)
+        allow = on_windows if context.on_windows else command("chmod", "a+r", file.path, os="linux")
         return [Remedy("have its owner make it readable", (allow,))]
     if library and library.owners:
         return reinstall_remedy(snapshot, rightful_owners(snapshot, context.system, library))

@@ -56,7 +56,9 @@ def _of_pygpu(snapshot: Snapshot, system: System, facts: TheanoFacts) -> Iterato
         remedies.append(install_remedy(snapshot, f"install {wanted}", change))
     elif series:
         packages = (f"theano={dotted(release(system.version))}", f"pygpu={series}")
-        line = command("conda", "create", "-n", "theano", "-c", "conda-forge", *packages)
+        line = command(
+            "conda", "create", "-n", "theano", "-c", "conda-forge", *packages, os=snapshot.host.os
+        )
         remedies.append(
             Remedy(f"pip has no pygpu, so take Theano and {wanted} from conda", (line,))
         )
@@ -83,7 +85,7 @@ def driver_link_findings(snapshot: Snapshot, system: System) -> Iterator[Finding
     own = (route.folder for route in failed.searched if in_environment(snapshot, route.folder))
     folder = next(own, None)
     link = f"{folder or folder_of(snapshot, driver.path)}/{DRIVER_LINK}"
-    line = command(*["sudo"] * (not folder), "ln", "-s", driver.path, link)
+    line = command(*["sudo"] * (not folder), "ln", "-s", driver.path, link, os=snapshot.host.os)
     yield new_finding(
         system.id,
         "library-link-missing",

@@ -101,7 +101,14 @@ def _install_gcc(case: Case) -> Remedy:
         where = ["install", "-p", target.prefix or ""]
         where = where if target.flavour == "conda" else ["create", "-n", "gcc-for-cuda"]
         package = f"gxx={newest}" if newest else "gxx"
-        line = command(target.conda_tool or "conda", *where, "-c", "conda-forge", package)
+        line = command(
+            target.conda_tool or "conda",
+            *where,
+            "-c",
+            "conda-forge",
+            package,
+            os=case.snapshot.host.os,
+        )
         return Remedy(
             "install conda-forge's gcc, which has its own C headers, and activate it", (line,)
         )

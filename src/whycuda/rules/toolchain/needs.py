@@ -113,7 +113,7 @@ def _supplying(case: Case, needs: Sequence[Need]) -> list[Remedy]:
 def _linking(case: Case, need: Need, numbered: str) -> Remedy:
     link = LinkLibrary(f"{folder_of(case.snapshot, numbered)}/{need.name}", file_name(numbered))
     summary = f"give {link.points_to} the name that the linker asks for"
-    line = command("ln", "-s", link.points_to, link.path)
+    line = command("ln", "-s", link.points_to, link.path, os=case.snapshot.host.os)
     is_own = in_environment(case.snapshot, numbered)
     return Remedy(summary, (line,), repair=link if is_own else None)
 
