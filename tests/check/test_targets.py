@@ -1,6 +1,7 @@
 """Which interpreter or program is examined, and what is known of it."""
 
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -14,9 +15,11 @@ import pytest
 from tests.environments import causes, cudnn, fatbin, nvjitlink
 from tests.libraries import build
 from whycuda import WhycudaError
+from whycuda.binaries.elf import Elf
 from whycuda.collect.asking import executable_behind
 from whycuda.collect.assemble import take_snapshot
 from whycuda.collect.targets import find_python
+from whycuda.loaders.view import FileView
 from whycuda.model.target import Variable
 
 OTHER_PYTHONS = [
@@ -284,3 +287,13 @@ def test_files_that_this_user_may_not_read(env, closed):
 def test_another_users_environment_is_not_called_absent(bare, closed):
     run = check_while_closed((bare.prefix / closed).resolve(), bare.prefix)
     assert (run.returncode, "cannot be read by this user" in run.stderr) == (2, True)
+
+
+def test_a_check_keeps_nothing_of_the_files_that_it_read(env):
+    def alive():
+        gc.collect()
+        return sum(isinstance(each, (FileView, Elf)) for each in gc.get_objects())
+
+    before = alive()
+    env.check()
+    assert alive() <= before

@@ -2,7 +2,6 @@
 
 import os
 import re
-from weakref import WeakKeyDictionary
 
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.libraries import Load
@@ -24,8 +23,6 @@ _PRELOAD = re.compile(r"""["'](\w+)["']\s*[:,]\s*["'](lib[\w-]+\.so\.[^"']*)["']
 _WHOLE_LIST_ON_SUCCESS = re.compile(r"^\s+_preload_cuda_deps\((required=False)?\)", re.M)
 _ONLY_FOR_WHEELS = "nvidia/cuda_runtime/lib/libcudart.so"
 _NO_ARRAYS = "passing arrays to and from NumPy fails"
-
-_imported: WeakKeyDictionary[Site, Session] = WeakKeyDictionary()
 
 
 def examine(site: Site) -> list[System]:
@@ -78,7 +75,7 @@ def build_record(site: Site, folder: str) -> str:
 
 def after_import(site: Site) -> Session:
     """The process after `import torch`, if there is a torch. Fork it to go on."""
-    if site not in _imported:
+    if ID not in site.imported:
         session = Session(site)
         if folder := site.folder_of("torch"):
             session.begin_import("torch")
@@ -89,8 +86,8 @@ def after_import(site: Site) -> Session:
             else:
                 _open_global_dependencies(session, folder)
             session.import_extension(folder, f"_C.*{site.extension}", package="torch")
-        _imported[site] = session
-    return _imported[site]
+        site.imported[ID] = session
+    return site.imported[ID]
 
 
 def _open_global_dependencies(session: Session, folder: str) -> None:

@@ -4,6 +4,7 @@ import fnmatch
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from whycuda.loaders.environ import home_folder, listed_folders, which
 from whycuda.loaders.process import Process
@@ -11,6 +12,9 @@ from whycuda.loaders.view import FileView
 from whycuda.model.machine import OperatingSystem
 from whycuda.model.pins import Pin
 from whycuda.model.target import Package, Target
+
+if TYPE_CHECKING:
+    from whycuda.systems.session import Session
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,8 @@ class Site:
     named: tuple[str, ...] = ()
     siteconf: str | None = None
     """PyCUDA's build configuration, where the user has named one."""
+    imported: dict[str, "Session"] = field(default_factory=dict, init=False)
+    """By a system's id, the process after its import, for the systems that go on from there."""
 
     @property
     def os(self) -> OperatingSystem:
