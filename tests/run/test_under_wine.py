@@ -42,10 +42,11 @@ def run(windows, *command, **variables):
 
 
 def test_streams_words_and_status_pass_unchanged(windows):
+    """The child writes in pieces: Wine ends a program that is looked at amid a write over 64 kB."""
     code = r"""
 data, words = bytes(range(256)) * 5000, ["*", "~", "%PATH%", 'a "b" c\\', "", "\u00e9&"]
 child = '''import os, sys
-sys.stdout.buffer.write(sys.stdin.buffer.read()); sys.stdout.flush()
+while piece := sys.stdin.buffer.read(32000): sys.stdout.buffer.write(piece); sys.stdout.flush()
 sys.stderr.write(ascii(sys.argv[1:])); sys.stderr.flush(); os._exit(-2)'''
 done = subprocess.run(python(child, *words), input=data, capture_output=True)
 assert done.returncode == 0xFFFFFFFE, done.returncode
