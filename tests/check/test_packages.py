@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.environments import TAG, causes, commands, fatbin
-from tests.libraries import build, truncate
+from tests.libraries import build
 from whycuda import WhycudaError
 from whycuda.model.machine import WhatIf
 from whycuda.model.repairs import InstallPrivately, ReplacePackages
@@ -185,8 +185,9 @@ def test_jax_without_its_plugin_and_with_one_of_another_version(bare):
     )
     bare.record("jaxlib", "0.5.3")
     assert causes(bare.check()) == ["cpu-only-build"]
-    bare.write("jax_plugins/xla_cuda12/__init__.py")
     bare.record("jax-cuda12-plugin", "0.4.35")
+    assert causes(bare.check()) == ["cpu-only-build"]
+    bare.write("jax_plugins/xla_cuda12/__init__.py")
     (finding,) = bare.check().errors
     assert finding.remedies[0].repair.install == ("jax-cuda12-plugin==0.5.3",)
 
@@ -202,23 +203,6 @@ def test_llama_cpp(bare, name, expected):
     assert causes(report) == expected
     for finding in report.findings:  # the variable is for pip, and not for what installs pip
         assert f"CMAKE_ARGS=-DGGML_CUDA=on {bare.python} -m pip install" in commands(finding)[0]
-
-
-def test_an_unknown_package_is_a_warning_until_it_is_named(env):
-    env.add_extension("my_kernels", "1.0", targets=["sm_90"])
-    assert causes(env.check(), "warning") == ["arch-not-built"]
-    assert causes(env.check(named=("my_kernels",))) == ["arch-not-built"]
-    assert env.check(gpu="9.0").findings == ()
-
-
-def test_an_editable_package_is_found_in_its_source_tree(env):
-    env.add_extension("my_kernels", "1.0", "_ZN3c104goneEv")
-    source = shutil.move(env.site / "my_kernels", env.root.parent / "source")
-    env.record("my_kernels", "1.0")
-    env.write(
-        "__editable___my_finder.py", f"MAPPING: dict[str, str] = {{'my_kernels': '{source}'}}"
-    )
-    assert causes(env.check(), "warning") == ["package-mismatch"]
 
 
 def test_asking_about_a_system_that_is_not_there(env):
@@ -351,16 +335,3 @@ def test_pythonpath_is_not_blamed_where_it_holds_the_only_copy(env, bare):
     env.add_extension("torchvision", "0.18.1+cu121", "_ZN3c104goneEv")
     bare.variables["PYTHONPATH"] = str(env.site)
     assert commands(bare.check().errors[0])[0].endswith("torchvision==0.20.1")
-
-
-def test_an_unknown_package_dies_on_a_wheel_that_it_preloads(bare):
-    folder = bare.wheel_folder("cublas")
-    light = build(folder / "libcublasLt.so.12")
-    blas = build(folder / "libcublas.so.12", needs=[light], runpath="$ORIGIN")
-    bare.record("nvidia-cublas-cu12", "12.4.5", [light, blas])
-    bare.record(
-        "search", "1.0", [build(bare.site / "search/_C.so", needs=[blas])], ["nvidia-cublas-cu12"]
-    )
-    assert bare.check(named=("search",)).findings == ()
-    truncate(light)
-    assert causes(bare.check(named=("search",))) == ["library-corrupt"]

@@ -1,4 +1,4 @@
-"""Which torchvision and torchaudio go with a PyTorch, and where its builds are published."""
+"""Which releases of its companions go with a PyTorch, and where its builds are published."""
 
 import re
 
@@ -13,6 +13,8 @@ _EXCEPTIONS: dict[tuple[str, tuple[int, ...]], str] = {
     ("torchaudio", (2, 0, 0)): "2.0.1",
     ("torchaudio", (2, 0, 1)): "2.0.2",
 }
+# By PyTorch's minor, from the table in torchcodec's README. Later ones serve any PyTorch from 2.11.
+_TORCHCODEC = {5: "0.1", 6: "0.2", 7: "0.5", 8: "0.7", 9: "0.9", 10: "0.10", 11: "0.11"}
 
 
 def companion_requirement(package: str, torch_version: str, cuda: str | None) -> str | None:
@@ -33,6 +35,8 @@ def companion_requirement(package: str, torch_version: str, cuda: str | None) ->
         return "torchaudio==2.11.1" if is_late else "torchaudio==2.11.0"
     if package == "torchvision" and torch >= (2, 15):
         return "torchvision==0.29.2"  # from here on, one release serves many of PyTorch
+    if package == "torchcodec" and torch >= (2, 5):
+        return f"torchcodec=={_TORCHCODEC[minor]}.*" if minor in _TORCHCODEC else "torchcodec>=0.12"
     return None
 
 

@@ -8,6 +8,7 @@ from whycuda.binaries.elf import Elf
 from whycuda.binaries.fatbin import holds_kernels
 from whycuda.binaries.reading import Binary
 from whycuda.knowledge.libraries import families, load_rank, parse_name
+from whycuda.model.libraries import Load
 from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.model.versions import release
@@ -117,8 +118,8 @@ def _examine(site: Site, name: str, package: Package | None, paths: Iterable[str
         suppose_folders_added(session, homes, [*_within_reach(site, package), *files])
     else:
         _preload_what_python_would(session, package, files, entries)
-    for path in _without_spare_variants(session, entries):
-        session.open_extension(path)
+    for path in _without_spare_variants(session, entries, files):
+        _open_entry(session, path, files)
     system = System(
         id=name,
         title=name,
@@ -141,7 +142,8 @@ def _as_package_name(module: str) -> str:
 
 
 def _uses_cuda(file: Binary) -> bool:
-    linked = (name.family or name.stem == "c10_cuda" for name in map(parse_name, file.needed))
+    """PyTorch's libraries lead to CUDA, and a build for another release of it does not load."""
+    linked = (parse_name(name).family or _TORCH_LIBRARIES.fullmatch(name) for name in file.needed)
     return any(linked) or holds_kernels(file)
 
 
@@ -219,19 +221,34 @@ def _from_toolkit(package: Package | None, other: Package) -> bool:
     return other.name.startswith(wheels) and _requires(package, "cuda-toolkit")
 
 
-def _without_spare_variants(session: Session, entries: list[str]) -> list[str]:
+def _open_entry(session: Session, path: str, files: dict[str, Binary]) -> None:
+    """An own library that could not be preloaded must show its fault, and not pass for absent."""
+    own = {os.path.basename(each): each for each in files}
+    trial = (
+        () if session.on_windows else session.process.fork().open(Load(names=(path,))).resolutions
+    )
+    for found in reversed(trial):
+        if not found.path and found.name in own:
+            session.open(own[found.name], global_scope=True)
+    session.open_extension(path)
+
+
+def _without_spare_variants(
+    session: Session, entries: list[str], files: dict[str, Binary]
+) -> list[str]:
     """Of files that differ only in a number, such as a CUDA version, one that loads is enough."""
     variants: dict[str, list[str]] = {}
     for path in entries:
         variants.setdefault(re.sub(r"\d+", "", path), []).append(path)
 
-    def loads(path: str) -> bool:
+    def distance_from_loading(path: str) -> tuple[bool, int]:
         trial = session.fork()
         trial.loads.clear()
-        trial.open_extension(path)
-        return trial.works
+        _open_entry(trial, path, files)
+        lacking = {it.name for load in trial.loads for it in load.resolutions if not it.path}
+        return not trial.works, len(lacking)
 
     return [
-        alike[0] if len(alike) == 1 else next(filter(loads, alike), alike[-1])
+        min(reversed(alike), key=distance_from_loading) if alike[1:] else alike[0]
         for alike in variants.values()
     ]

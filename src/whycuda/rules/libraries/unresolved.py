@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.libraries import parse_name
+from whycuda.knowledge.libraries import families, parse_name
 from whycuda.model.findings import Evidence
 from whycuda.model.libraries import Candidate, LibraryFile, Resolution, Route
 from whycuda.model.versions import major
@@ -84,8 +84,24 @@ def unresolved_faults(context: Context, explained: Collection[str | None]) -> It
             else:
                 cause, copy = _classify(context, found)
                 groups.setdefault(cause, []).append(Gap(step, found, copy))
-    for cause, gaps in groups.items():
+    for cause, gaps in _with_other_cuda_folded(context, groups).items():
         yield _fault(context, cause, gaps)
+
+
+def _with_other_cuda_folded(context: Context, groups: dict[str, list[Gap]]) -> dict[str, list[Gap]]:
+    """A build for another CUDA is replaced, so the rest of that CUDA is not wanted either."""
+    misbuilt = groups.get("package-mismatch", [])
+    foreign = [gap for gap in misbuilt if _is_of_another_cuda(context, gap.found.name)]
+    if not any(gap.step.load.need == "required" for gap in foreign):
+        return groups
+    folded = {"package-mismatch": [*foreign, *(gap for gap in misbuilt if gap not in foreign)]}
+    for cause, gaps in groups.items():
+        for gap in gaps if gaps is not misbuilt else ():
+            if parse_name(gap.found.name).family:
+                folded["package-mismatch"].append(gap._replace(copy=None))
+            else:
+                folded.setdefault(cause, []).append(gap)
+    return folded
 
 
 def _comes_with_its_host(context: Context, name: str) -> bool:
@@ -127,7 +143,7 @@ def _classify(context: Context, found: Resolution) -> tuple[str, LibraryFile | N
             return "library-link-missing", copy
     if copies:
         return "library-off-path", copies[0]
-    if _is_runtime_of_another_cuda(context, name):
+    if _is_of_another_cuda(context, name):
         return "package-mismatch", None
     if parse_name(name).stem in RUNTIME_STEMS:
         return "system-runtime-unsuitable", None
@@ -145,12 +161,23 @@ def _classify(context: Context, found: Resolution) -> tuple[str, LibraryFile | N
     return "library-missing", None
 
 
-def _is_runtime_of_another_cuda(context: Context, name: str) -> bool:
-    """A companion must share its framework's CUDA, so a second runtime would not mend it."""
-    wanted, framework = parse_name(name), framework_of(context.snapshot, context.system)
-    return bool(
-        framework and wanted.family == "cudart" and major(framework.cuda) != major(wanted.number)
-    )
+def _is_of_another_cuda(context: Context, name: str) -> bool:
+    """A companion must share its framework's CUDA, unless it asks for wheels of its own."""
+    snapshot, system, cudas = context.snapshot, context.system, _cudas_with(name)
+    framework = framework_of(snapshot, system)
+    if not (cudas and framework and framework.cuda) or major(framework.cuda) in cudas:
+        return False
+    wheel = wheel_name(snapshot, system, name)
+    shared = any(found.name == name for load in framework.loads for found in load.resolutions)
+    return not shared and not (wheel and declared_requirement(snapshot, system, wheel))
+
+
+def _cudas_with(name: str) -> tuple[int, ...]:
+    """The CUDA majors that have a library of this name. Up to 10, a runtime has its minor too."""
+    wanted = parse_name(name)
+    if wanted.family == "cudart":
+        return tuple(filter(None, [major(wanted.number)]))
+    return families()[wanted.family].cuda_majors(wanted.number) if wanted.family else ()
 
 
 def _lost(context: Context, found: Resolution) -> list[str]:
@@ -187,6 +214,11 @@ def _fault(context: Context, cause: str, gaps: Sequence[Gap]) -> Fault:
         names=listed(names),
         it_is="they are" if names[1:] else "it is",
     )
+    framework = framework_of(snapshot, context.system)
+    if framework and cause == "package-mismatch" and _is_of_another_cuda(context, names[0]):
+        cudas = " or ".join(map(str, _cudas_with(names[0])))
+        built = f"{titled(context.system)} is for CUDA {cudas}"
+        summary = f"{built}, and {titled(framework)} for CUDA {framework.cuda}"
     certainty = certainty_of_failure(first.step, *names)
     purposes = list(dict.fromkeys(filter(None, (gap.step.load.purpose for gap in gaps))))
     return context.fault(

@@ -158,6 +158,8 @@ def _mismatches(
                 install=(f"{kernels}=={runtime.version}",),
             )
             return [absence]
+    if not site.on_import_path("jax_plugins/xla_cuda*"):
+        return []  # without the runtime it is a CPU build, whose remedy replaces both parts
     behind = [plugin for plugin in plugins if numbers(plugin.version) != have]
     return [
         Mismatch(
