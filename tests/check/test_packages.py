@@ -94,6 +94,8 @@ def test_onnxruntime_finds_the_wheels_only_after_torch(env):
         ("infer.py", "import onnxruntime as ort\r\nort.preload_dlls()\r\n", "warning"),
         ("infer.ipynb", '{"source": [\n "onnxruntime.preload_dlls(directory=None)"]}', "warning"),
         ("infer.py", "import onnxruntime\n# onnxruntime.preload_dlls()\n", "error"),
+        ("app/gpu/start.py", "import onnxruntime\nonnxruntime.preload_dlls()", "warning"),
+        ("copy/__init__.py", "def preload_dlls(cuda=True):", "error"),
         ("notes.txt", "onnxruntime.preload_dlls()", "error"),
     ],
 )
@@ -104,6 +106,24 @@ def test_onnxruntime_finds_the_wheels_for_a_script_that_preloads(bare, name, tex
     (finding,) = bare.check().findings
     assert (finding.cause, finding.severity) == ("library-off-path", severity)
     assert any(name in line.text for line in finding.evidence) == (severity == "warning")
+
+
+@pytest.mark.parametrize("sign", ["pyvenv.cfg", "conda-meta/history", "tool-1.dist-info/RECORD"])
+def test_another_environments_code_is_not_the_users_script(bare, sign):
+    bare.add_cudnn()
+    add_onnxruntime(bare, "onnxruntime-gpu")
+    bare.write(bare.home / "other" / sign)
+    bare.write(bare.home / "other/tool/start.py", "onnxruntime.preload_dlls()")
+    assert causes(bare.check()) == ["library-off-path"]
+
+
+@pytest.mark.parametrize(("installed", "warnings"), [("3.1.2", 0), ("3.3.1", 1)])
+def test_a_triton_of_another_minor_than_pytorch_asks_for(env, installed, warnings):
+    with (env.site / "torch-2.5.1.dist-info/METADATA").open("a") as file:
+        file.write("Requires-Dist: triton (==3.1.0) ; platform_system == 'Linux'\n")
+    env.record("triton", installed)
+    found = [(it.severity, it.remedies[0].repair.install) for it in env.check().findings]
+    assert found == [("warning", ("triton==3.1.0",))] * warnings
 
 
 def test_preloading_does_not_excuse_what_the_wheels_lack(bare):

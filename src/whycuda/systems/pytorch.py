@@ -5,16 +5,16 @@ import re
 
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.libraries import Load
-from whycuda.model.systems import System
+from whycuda.model.systems import Mismatch, System
 from whycuda.model.target import Package
-from whycuda.model.versions import major
+from whycuda.model.versions import major, release
 from whycuda.systems import pytorch_windows
 from whycuda.systems.caches import extension_lock_faults, pytorch_folders
 from whycuda.systems.compatibility import numpy_mismatch
 from whycuda.systems.nvidia import open_cudnn_parts, open_nvrtc_builtins, use_gpu
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
-from whycuda.systems.sources import assigned, declared_minimums
+from whycuda.systems.sources import assigned, declared_minimums, requirement_on
 
 ID = "pytorch"
 
@@ -55,12 +55,31 @@ def examine(site: Site) -> list[System]:
         mismatches=(
             *imported.mismatches,
             *numpy_mismatch(site, "torch", version, numpy_2_from="2.3", consequence=_NO_ARRAYS),
+            *(_other_triton(site, package) if cuda and _describes(package, version) else ()),
         ),
         cache_faults=extension_lock_faults(site),
         folders=pytorch_folders(site),
         hidden_gpu_build=next((f for f in hidden if assigned(build_record(site, f), "cuda")), None),
     )
     return [system]
+
+
+def _other_triton(site: Site, torch: Package | None) -> list[Mismatch]:
+    """PyTorch's compiler imports Triton's inner parts, which change with each minor."""
+    wanted, triton = requirement_on(torch, "triton") or "", site.package("triton")
+    exact = wanted.removeprefix("==")
+    if not triton or exact == wanted or release(exact) == release(triton.version):
+        return []
+    mismatch = Mismatch(
+        package="torch",
+        other="Triton",
+        wanted=exact,
+        found=triton.version,
+        fatal=False,
+        consequence="torch.compile may fail",
+        install=(f"triton{wanted}",),
+    )
+    return [mismatch]
 
 
 def _describes(package: Package | None, version: str | None) -> bool:
