@@ -12,7 +12,7 @@ TIERS = {
     "wheels": "real CUDA wheels, a large download",
     "wine": "Wine, mingw-w64, clang, lld and micromamba",
     "stacks": "real compilers, Theano, PyCUDA and Julia, which micromamba and pip fetch",
-    "browser": "Chromium",
+    "browser": "Chromium, and a Jupyter kernel, which pip fetches",
     "cluster": "Lmod, Environment Modules, Slurm and sshd",
 }
 
