@@ -117,15 +117,6 @@ def test_another_environments_code_is_not_the_users_script(bare, sign):
     assert causes(bare.check()) == ["library-off-path"]
 
 
-@pytest.mark.parametrize(("installed", "warnings"), [("3.1.2", 0), ("3.3.1", 1)])
-def test_a_triton_of_another_minor_than_pytorch_asks_for(env, installed, warnings):
-    with (env.site / "torch-2.5.1.dist-info/METADATA").open("a") as file:
-        file.write("Requires-Dist: triton (==3.1.0) ; platform_system == 'Linux'\n")
-    env.record("triton", installed)
-    found = [(it.severity, it.remedies[0].repair.install) for it in env.check().findings]
-    assert found == [("warning", ("triton==3.1.0",))] * warnings
-
-
 def test_preloading_does_not_excuse_what_the_wheels_lack(bare):
     bare.add_cudnn()
     add_onnxruntime(bare, "onnxruntime-gpu")
@@ -355,3 +346,40 @@ def test_pythonpath_is_not_blamed_where_it_holds_the_only_copy(env, bare):
     env.add_extension("torchvision", "0.18.1+cu121", "_ZN3c104goneEv")
     bare.variables["PYTHONPATH"] = str(env.site)
     assert commands(bare.check().errors[0])[0].endswith("torchvision==0.20.1")
+
+
+def test_companions_are_not_blamed_for_a_file_that_their_framework_has_lost(env):
+    env.add_extension("torchvision", "0.20.1+cu124")
+    (env.site / f"torch/_C.{TAG}.so").unlink()
+    assert causes(env.check()) == ["library-missing"]
+
+
+def test_pytorch_needs_the_program_beside_its_shared_memory_library(env):
+    with (env.site / "torch-2.5.1.dist-info/RECORD").open("a") as record:
+        record.write(f"torch/lib/{build(env.site / 'torch/lib/libshm.so').name},,\n")
+    (finding,) = env.check().errors
+    assert finding.remedies[0].repair.install == ("torch==2.5.1",)
+    env.write("torch/bin/torch_shm_manager")
+    assert env.check().findings == ()
+
+
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        ("--xla_dump_to=/tmp/x", None),
+        ("--xla_dump_to='/a --xla_b'", None),
+        ("/a/file/of/flags", None),
+        ("--xla_dump", "unset XLA_FLAGS"),
+        ("--xla_gone=true --xla_dump_to=/tmp/x", "export XLA_FLAGS=--xla_dump_to=/tmp/x"),
+    ],
+)
+def test_jax_aborts_at_a_flag_that_its_library_does_not_hold(bare, flags, remedy):
+    names = 'const char *flags[] = {"xla_dump_to", "xla_force_host_platform_device_count"};'
+    for module in ("jax", "jaxlib"):
+        bare.write(f"{module}/__init__.py")
+    core = build(bare.site / "jaxlib/xla_extension.so", names)
+    bare.variables["XLA_FLAGS"] = flags
+    found = [commands(it) for it in bare.check().errors if it.cause == "config-invalid"]
+    assert found == ([[remedy]] if remedy else [])
+    build(core)  # a library that keeps its flags elsewhere tells nothing
+    assert "config-invalid" not in causes(bare.check())

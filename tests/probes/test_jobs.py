@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from tests.libraries import build
+from whycuda.api.checking import report_on
+from whycuda.model.machine import WhatIf
 from whycuda.probes.caches import cache_variables
 
 NO_KERNEL = "no kernel image is available for execution on the device"
@@ -52,6 +54,20 @@ def test_jobs_pass_and_leave_nothing_behind(machine, deep):
 
 def test_only_deep_imports(machine, deep):
     assert machine.examine(ON_IMPORT="os.abort()")[1].findings == ()
+
+
+@pytest.mark.parametrize(
+    ("variables", "found"),
+    [
+        ({"ON_IMPORT": "import absent"}, ["package-mismatch"]),
+        ({"ON_IMPORT": "raise ImportError('libcuda.so.1: cannot open shared object file')"}, []),
+        ({"IN_KERNEL": f"raise RuntimeError('{NO_KERNEL}')"}, []),
+    ],
+)
+def test_on_a_supposed_gpu_a_job_counts_or_is_listed_as_unchecked(machine, deep, variables, found):
+    report = report_on(deep(**variables)[0], machine.request(), WhatIf("8.0", "580.95"))
+    assert [finding.cause for finding in report.errors] == found
+    assert any(entry.what == "CuPy at work" for entry in report.unchecked) == (not found)
 
 
 def test_without_a_gpu_only_the_import_is_tried(deep):

@@ -131,3 +131,10 @@ def test_a_report_shows_the_users_shell_or_else_both():
         text = render_report(for_windows_shell(Report(findings=(finding,)), shell))
         shown[shell] = ('set "A="' in text, "$env:A = $null" in text, text.count("nvidia-smi"))
     assert shown == {"cmd": (True, False, 1), "powershell": (False, True, 1), None: (True, True, 1)}
+
+
+@needs_linux
+def test_two_remedies_for_an_unset_variable_keep_each_others_folders():
+    lines = [prepend_to_variable("LIST", [folder], is_set=False) for folder in ("/a b", "/c")]
+    done = subprocess.run(["sh", "-uc", "\n".join([*lines, 'echo "$LIST"'])], capture_output=True)
+    assert done.stdout == b"/c:/a b\n"

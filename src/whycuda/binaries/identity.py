@@ -147,6 +147,11 @@ def mentions(binary: Binary, text: str) -> bool:
     return bool(_search(binary, re.compile(re.escape(text.encode()), re.I)))
 
 
+def has_string(binary: Binary, text: str) -> bool:
+    """As `mentions`, for a C string that ends so, in the same case."""
+    return bool(_search(binary, re.compile(re.escape(text.encode()) + b"\0")))
+
+
 def _nccl(binary: Binary, name: LibraryName) -> Identity:
     if banner := _search(binary, _NCCL_BANNER):
         return Identity(banner[1].decode(), int(banner[2]))

@@ -46,13 +46,14 @@ def set_variable(name: str, value: str | None, os: OperatingSystem = "linux") ->
 def prepend_to_variable(
     name: str, folders: Iterable[str], os: OperatingSystem = "linux", *, is_set: bool = True
 ) -> str:
-    """`is_set` says whether the variable has a value now, to be kept after the folders."""
+    """`is_set` says whether the variable has a value now. Another remedy may yet give it one."""
     added = list_separator(os).join(dict.fromkeys(folders))
-    if not (is_set and name.isidentifier()):
+    if not name.isidentifier() or (os == "windows" and not is_set):
         return set_variable(name, added, os)
     if os == "windows":
         return _assignment(f"{name}={added};", then=f"%{name}%")
-    return f'export {name}={quote(added)}:"${name}"'
+    rest = f':"${name}"' if is_set else f'"${{{name}:+:${name}}}"'
+    return f"export {name}={quote(added)}{rest}"
 
 
 def move_file(source: str, destination: str, os: OperatingSystem = "linux") -> str:

@@ -29,6 +29,8 @@ class Mismatch(Record, frozen=True, kw_only=True):
     found: str
     """Empty where the other is not installed."""
     fatal: bool = True
+    only_stated: bool = False
+    """Whether only the package's requirements say so. The other is then the one to replace."""
     consequence: str = ""
     install: tuple[str, ...] = ()
     """Requirements that would end the mismatch."""
@@ -96,6 +98,8 @@ class System(Record, frozen=True, kw_only=True):
     cache_faults: tuple[CacheFault, ...] = ()
     bad_variables: tuple[str, ...] = ()
     """Those whose values keep it from the GPU."""
+    unknown_flags: tuple[str, ...] = ()
+    """The words of `XLA_FLAGS` at which it aborts."""
     rivals: tuple[str, ...] = ()
     """Other installed packages that provide the same module."""
     hidden_gpu_build: str | None = None

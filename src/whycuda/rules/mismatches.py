@@ -21,14 +21,16 @@ _BUILT_FROM_SOURCE = ("flash-attn",)
 
 def mismatch_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
     for mismatch in system.mismatches:
+        is_the_others = mismatch.only_stated or mismatch.other == "NumPy"
         yield new_finding(
             system.id,
             "package-mismatch",
-            "numpy" if mismatch.other == "NumPy" else mismatch.package,
+            mismatch.other.lower() if is_the_others else mismatch.package,
             _summary(system, mismatch),
             (Evidence("so", mismatch.consequence),) if mismatch.consequence else (),
             _remedies(snapshot, system, mismatch),
             severity="error" if mismatch.fatal else "warning",
+            certainty="possible" if mismatch.only_stated else "predicted",
         )
     if system.missing_extension:
         mend = unhide_remedies if system.hidden_gpu_build else rebuild_remedies

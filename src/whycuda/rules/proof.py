@@ -90,9 +90,8 @@ def _fit_for_job(snapshot: Snapshot, fault: Finding, failure: Finding) -> int:
     if fault.system not in _relied_on(snapshot, failure):
         return 0
     name = parse_name(fault.subject)
-    words = "|".join(
-        map(re.escape, (name.family or fault.subject, f"lib{name.stem}", fault.subject))
-    )
+    as_module = fault.subject.replace("-", "_")
+    words = "|".join(map(re.escape, (name.family or as_module, f"lib{name.stem}", fault.subject)))
     if re.search(rf"(?<![a-z])({words})(?![a-z])", said, re.I):
         return 4 + (fault.severity == "error")
     if fault.severity != "error" and fault.cause != "config-invalid":

@@ -8,7 +8,7 @@ from whycuda.model.repairs import SetVariable
 from whycuda.model.shell import set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
-from whycuda.rules.describing import set_in, titled, variable_evidence
+from whycuda.rules.describing import listed, set_in, titled, variable_evidence
 from whycuda.rules.findings import new_finding
 
 _NO_TOOLKIT = Evidence("so", "its import fails: it expects a toolkit there, with `bin` inside")
@@ -16,6 +16,8 @@ _BELOW_TOOLKIT = re.compile(r'"?([^;"]+?)[\\/](bin|bin.x64|lib|libnvvp)[\\/]?"?(
 
 
 def setting_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
+    if system.unknown_flags:
+        yield _unknown_flags(snapshot, system, "XLA_FLAGS")
     for name in system.bad_variables:
         yield new_finding(
             system.id,
@@ -25,6 +27,21 @@ def setting_findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
             [variable_evidence(snapshot, name), *[_NO_TOOLKIT] * (name == "CUDA_PATH")],
             [_remedy(snapshot, name)],
         )
+
+
+def _unknown_flags(snapshot: Snapshot, system: System, name: str) -> Finding:
+    words = snapshot.variables[name].value.split()
+    kept = " ".join(word for word in words if word not in system.unknown_flags) or None
+    flags = listed([word.partition("=")[0] for word in system.unknown_flags])
+    line = set_variable(name, kept, snapshot.host.os)
+    return new_finding(
+        system.id,
+        "config-invalid",
+        name,
+        f"{titled(system)} does not know {flags} in {name}, and aborts",
+        [variable_evidence(snapshot, name)],
+        [Remedy(f"take {flags} out", (line,), repair=SetVariable(name, kept))],
+    )
 
 
 def _remedy(snapshot: Snapshot, name: str) -> Remedy:

@@ -5,16 +5,16 @@ import re
 
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.libraries import Load
-from whycuda.model.systems import Mismatch, System
+from whycuda.model.systems import System
 from whycuda.model.target import Package
-from whycuda.model.versions import major, release
+from whycuda.model.versions import major
 from whycuda.systems import pytorch_windows
 from whycuda.systems.caches import extension_lock_faults, pytorch_folders
 from whycuda.systems.compatibility import numpy_mismatch
 from whycuda.systems.nvidia import open_cudnn_parts, open_nvrtc_builtins, use_gpu
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
-from whycuda.systems.sources import assigned, declared_minimums, requirement_on
+from whycuda.systems.sources import assigned, declared_minimums
 
 ID = "pytorch"
 
@@ -52,10 +52,10 @@ def examine(site: Site) -> list[System]:
         minimums=declared_minimums(package, "cudnn") if _describes(package, version) else {},
         loads=tuple(session.loads),
         kernel_files=imported.kernel_files(),
+        lost_file=_lost_manager(site, folder, package),
         mismatches=(
             *imported.mismatches,
             *numpy_mismatch(site, "torch", version, numpy_2_from="2.3", consequence=_NO_ARRAYS),
-            *(_other_triton(site, package) if cuda and _describes(package, version) else ()),
         ),
         cache_faults=extension_lock_faults(site),
         folders=pytorch_folders(site),
@@ -64,22 +64,12 @@ def examine(site: Site) -> list[System]:
     return [system]
 
 
-def _other_triton(site: Site, torch: Package | None) -> list[Mismatch]:
-    """PyTorch's compiler imports Triton's inner parts, which change with each minor."""
-    wanted, triton = requirement_on(torch, "triton") or "", site.package("triton")
-    exact = wanted.removeprefix("==")
-    if not triton or exact == wanted or release(exact) == release(triton.version):
-        return []
-    mismatch = Mismatch(
-        package="torch",
-        other="Triton",
-        wanted=exact,
-        found=triton.version,
-        fatal=False,
-        consequence="torch.compile may fail",
-        install=(f"triton{wanted}",),
-    )
-    return [mismatch]
+def _lost_manager(site: Site, folder: str, package: Package | None) -> str | None:
+    """The import insists on this program, which goes when an image is slimmed of `bin` folders."""
+    path = f"{folder}/bin/torch_shm_manager"
+    listed = site.listed_libraries[package] if package and package.manager == "pip" else {}
+    is_wheel = f"{folder}/lib/libshm.so" in listed
+    return path if is_wheel and not site.view.has_entry(path) else None
 
 
 def _describes(package: Package | None, version: str | None) -> bool:

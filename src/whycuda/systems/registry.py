@@ -19,6 +19,7 @@ from whycuda.systems import (
     unknown,
 )
 from whycuda.systems.folders import with_build_folders
+from whycuda.systems.requirements import with_unmet_requirements
 from whycuda.systems.site import Site
 
 Examiner = Callable[[Site], list[System]]
@@ -49,7 +50,7 @@ def find_systems(site: Site, unchecked: list[Unchecked]) -> Iterator[System]:
         found: list[System] = []
         with guarded(title, unchecked):
             new = (it for it in examine(site) if all(it.id != old.id for old in systems))
-            found = [with_build_folders(site, system) for system in new]
+            found = [with_unmet_requirements(site, with_build_folders(site, it)) for it in new]
         systems += found
         yield from found
 

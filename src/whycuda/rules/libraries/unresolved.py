@@ -69,6 +69,7 @@ def unresolved_faults(context: Context, explained: Collection[str | None]) -> It
             is_deadly = file and file.rejection == "truncated" and not context.on_windows
             harmless = step.load.need == "attempt" and not is_deadly
             harmless |= _comes_with_its_host(context, name) or _awaits_driver(context, name)
+            harmless |= _awaits_framework(context, name)
             if found.path or is_driver or harmless or name_key(name) in seen:
                 continue
             seen.add(name_key(name))
@@ -116,6 +117,21 @@ def _awaits_driver(context: Context, name: str) -> bool:
         return False
     driver = driver_library(context.snapshot)
     return context.snapshot.machine.supposed or not driver or driver.stub
+
+
+def _awaits_framework(context: Context, name: str) -> bool:
+    """A companion gets these from its framework's import, which stops at a lost or damaged file."""
+    framework = framework_of(context.snapshot, context.system)
+    if not framework or not _FRAMEWORK_LIBRARY.fullmatch(name_key(name)):
+        return False
+    return any(
+        not found.path
+        and not parse_name(found.name).family
+        and name_key(found.name) != name_key(name)
+        for load in framework.loads
+        if (load.need, load.stage) == ("required", "start")
+        for found in load.resolutions
+    )
 
 
 def _damaged_elsewhere(context: Context, found: Resolution) -> Candidate | None:

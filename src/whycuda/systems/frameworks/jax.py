@@ -3,6 +3,7 @@
 import os
 import re
 
+from whycuda.binaries.identity import has_string
 from whycuda.knowledge.libraries import number_of, numbered_name
 from whycuda.model.systems import Mismatch, System
 from whycuda.model.target import Package
@@ -17,6 +18,8 @@ from whycuda.systems.tools import xla_tools
 TITLE = "JAX"
 
 _PRELOAD = re.compile(r"""_load\(\s*f?["'](\w+)["'],\s*\[([^\]]*)\]""")
+_XLA_FLAG = re.compile(r"""--(xla_\w+)(?:=[^"']*)?""", re.ASCII)
+_LASTING_FLAG, _MOST_FLAGS = "xla_force_host_platform_device_count", 50
 _OPENED = ("cudart", "cudnn", "cufft", "cusolver", "cupti", "cublas", "cusparse")
 # Each with what it is for. The second kind stops the start only by failing the plugin's check.
 _NEVER_CHECKED = {"cusolver": "linear algebra"}
@@ -68,10 +71,21 @@ def examine(site: Site, folder: str) -> list[System]:
             for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME")
             if cuda and site.environ.get(name) and not re.search("cuda|gpu", site.environ[name])
         ),
+        unknown_flags=_unknown_flags(session, core) if core else (),
         rivals=tuple(part.name for part in _plugin_parts(site) if part not in in_use),
         unchecked=unknown_cuda(TITLE, cuda),
     )
     return [system]
+
+
+def _unknown_flags(session: Session, core: str) -> tuple[str, ...]:
+    """Flags come and go with each release, and jaxlib holds the name of each that it knows."""
+    words = session.site.environ.get("XLA_FLAGS", "").split()[:_MOST_FLAGS]
+    flags = {word: match[1] for word in words if (match := _XLA_FLAG.fullmatch(word))}
+    for file, mapped in session.process.mapped.items() if flags else ():
+        if mapped.path.startswith(core + os.sep) and has_string(file, _LASTING_FLAG):
+            return tuple(word for word, name in flags.items() if not has_string(file, name))
+    return ()
 
 
 def _plugin_parts(site: Site, cuda: str | None = None) -> list[Package]:
