@@ -77,6 +77,28 @@ def test_an_old_copy_loses_to_an_rpath_but_not_when_it_is_preloaded(env):
     assert commands(finding) == ["unset LD_PRELOAD"]
 
 
+def test_another_releases_own_library_is_blamed_and_not_the_packages_that_need_it(env):
+    env.add_extension("torchvision", "0.20.1+cu124")
+    env.variables["LD_PRELOAD"] = str(build(env.root.parent / "lib/libtorch_cuda.so"))
+    (finding,) = env.check().findings
+    assert (finding.cause, commands(finding)) == ("library-shadowed", ["unset LD_PRELOAD"])
+    assert not env.imports("torchvision") and env.imports("torchvision", "unset LD_PRELOAD")
+
+
+def test_a_leftover_of_another_release_is_no_remedy_for_a_companion(env):
+    env.add_extension("torchvision", "0.18.1+cu121", "_ZN3c104goneEv")
+    left = build(env.wheel_folder("nccl") / "libtorch_cuda.so", "int _ZN3c104goneEv() {}")
+    env.record("libtorch", "2.3.1", [left])
+    assert causes(env.check()) == ["package-mismatch"]
+
+
+def test_a_lost_library_is_not_replaced_by_what_another_package_bundles(env):
+    bundled = env.site / "other/lib/libnccl.so.2"
+    bundled.parent.mkdir(parents=True)
+    env.record("other", "1.0", [(env.wheel_folder("nccl") / bundled.name).rename(bundled)])
+    assert causes(env.check()) == ["library-missing"]
+
+
 def test_the_only_copy_is_too_old(env):
     env.uninstall("nvidia-nvjitlink-cu12")
     env.record("nvidia-nvjitlink-cu12", "12.1.105", [nvjitlink(env.wheel_folder("nvjitlink"), 1)])
@@ -313,7 +335,7 @@ def test_the_wheel_of_an_earlier_cuda_that_is_still_listed_is_harmless(env):
 
 
 def test_another_major_that_is_preloaded_is_not_the_systems_cudnn(env):
-    env.variables["LD_PRELOAD"] = str(cudnn(env.root / "old", (8, 5, 0))[-1])
+    env.variables["LD_PRELOAD"] = str(cudnn(env.root.parent / "old", (8, 5, 0))[-1])  # no space
     assert env.imports() and env.check().findings == ()
 
 

@@ -10,6 +10,7 @@ from tests.libraries import build
 from whycuda import WhycudaError
 from whycuda.model.machine import WhatIf
 from whycuda.model.repairs import InstallPrivately, ReplacePackages
+from whycuda.model.target import Package
 from whycuda.rules.diagnose import diagnose
 
 CPU_RECORD = "__all__ = ['__version__', 'cuda']\n__version__ = '2.5.1+cpu'\ncuda = None\n"
@@ -383,3 +384,23 @@ def test_jax_aborts_at_a_flag_that_its_library_does_not_hold(bare, flags, remedy
     assert found == ([[remedy]] if remedy else [])
     build(core)  # a library that keeps its flags elsewhere tells nothing
     assert "config-invalid" not in causes(bare.check())
+
+
+def test_a_gpu_build_is_chosen_for_the_cuda_whose_wheels_pytorch_uses(env):
+    add_onnxruntime(env, "onnxruntime")
+    env.write("onnxruntime/__init__.py", '__version__ = "1.32.0"')
+    taken = env.examine()[0]
+    taken = replace(taken, target=replace(taken.target, python_version="3.11.7"))
+    (note,) = diagnose(taken, what_if=WhatIf("8.0", "580.95")).findings
+    assert "for CUDA 12" in note.remedies[0].summary
+
+
+def test_a_companion_in_the_users_site_hides_that_of_a_conda_environment(env):
+    env.add_extension("torchvision", "0.18.1+cu121", "_ZN3c104goneEv")
+    taken = env.examine()[0]
+    own = Package(name="torchvision", version="0.20.1", location="/conda/site", hidden=True)
+    target = replace(taken.target, flavour="conda", site_packages=own.location)
+    taken = replace(taken, target=target, packages=(*taken.packages, own))
+    (finding,) = diagnose(taken, what_if=WhatIf("8.0", "550.54")).errors
+    assert commands(finding)[0] == "export PYTHONNOUSERSITE=1"
+    assert not any(remedy.repair for remedy in finding.remedies)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.environments import causes
+from tests.environments import causes, commands
 from tests.libraries import build, truncate
 
 
@@ -84,3 +84,18 @@ def test_an_extension_of_pytorch_is_examined_though_it_has_no_gpu_code(env, symb
     file = build(env.site / "text/_C.so", f"int call(void) {{ return {symbol}(); }}", needs=[torch])
     env.record("text", "0.18", [file])
     assert causes(env.check(named=("text",), only_named=True)) == found
+
+
+@pytest.mark.parametrize(("symbol", "found"), [("register_op", []), ("gone", ["package-mismatch"])])
+def test_an_extension_of_tensorflow_is_loaded_after_it(bare, symbol, found):
+    folder = bare.site / "tensorflow"
+    core = build(folder / "libtensorflow_framework.so.2", "int register_op(void) { return 0; }")
+    build(folder / "python/_pywrap_tensorflow_internal.so", needs=[core], rpath="$ORIGIN/..")
+    bare.write("tensorflow/python/platform/build_info.py", "is_cuda_build = True")
+    bare.write("tensorflow/__init__.py")
+    bare.record("tensorflow", "2.19.0", [core])
+    ops = build(bare.site / "text/ops.so", f"int call(void) {{ return {symbol}(); }}", needs=[core])
+    bare.record("tensorflow-text", "2.17.0", [ops])
+    report = bare.check()
+    assert (causes(report), causes(report, "warning")) == ([], found)
+    assert all(commands(it)[-1].endswith("text tensorflow==2.19.0") for it in report.findings)

@@ -266,3 +266,51 @@ def test_cudnn_needs_parts_only_if_it_names_them(tmp_path):
             file.unlink()
         cudnn_7(matlab.folder, "8.7.0", cuda=11080, code=code)
         assert matlab.found() == expected
+
+
+@pytest.mark.parametrize("release", ["R2019a", "R2020b"])
+def test_another_major_under_the_old_name_is_an_error(tmp_path, release):
+    matlab = Matlab(tmp_path, release)
+    own = (matlab.folder / "libcudnn.so.7").resolve()
+    build(own, "long cudnnGetVersion(void) { return 8005; }", soname="libcudnn.so.8")
+    (finding,) = matlab.report().errors
+    assert (finding.cause, finding.subject) == ("library-wrong-major", "libcudnn.so.7")
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may list any folder")
+def test_libraries_that_cannot_be_listed_are_not_called_absent(matlab):
+    matlab.folder.chmod(0o111)
+    report = matlab.report()
+    matlab.folder.chmod(0o755)
+    assert report.findings == () and "may not list" in report.unchecked[0].why
+
+
+@pytest.mark.parametrize(
+    ("script", "is_on"),
+    [
+        ("%{\nCALL(true)\n%}", False),
+        ("%{\n%}\nCALL(true)", True),
+        ("fprintf('%s', version); CALL(true);", True),
+        ("x = y'; % it's CALL(true)", False),
+        ("CALL( ... for the new GPU\r\n  true)", True),
+    ],
+)
+def test_startup_is_read_as_matlab_reads_it(matlab, tmp_path, script, is_on):
+    script = script.replace("CALL", "parallel.gpu.enableCUDAForwardCompatibility")
+    write(tmp_path / "Documents/MATLAB/startup.m", script)
+    assert matlab.found("8.0") == [("warning" if is_on else "error", "arch-not-built")]
+
+
+def test_a_header_from_debians_package_takes_the_name_that_is_included(matlab, tmp_path):
+    cudnn_7(tmp_path / "deb/lib", "7.6.5", cuda=10000)
+    write(tmp_path / "deb/include/cudnn_v7.h", header("7.6.5"))
+    matlab.command("swap", "cudnn", "--with", tmp_path / "deb", "--matlab", matlab.root, "--yes")
+    (left,) = matlab.root.rglob("sys/**/cudnn*.h")
+    assert (left.name, left.read_text()) == ("cudnn.h", header("7.6.5"))
+
+
+def test_the_command_that_decides_names_this_matlab(matlab):
+    report = matlab.command("explain", "-", "--matlab", matlab.root, stdin=LOG)[1]
+    lines = [it["text"] for finding in report["findings"] for it in finding["evidence"]]
+    (line,) = (line for line in lines if line.startswith("whycuda probe"))
+    assert line.endswith(f"--matlab {matlab.root}")

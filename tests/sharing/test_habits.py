@@ -107,7 +107,12 @@ def test_reports_snapshots_and_diffs_follow_their_schemas(shadowed):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("sn", "snapshot"), ("check --mark", "--markdown"), ("--ignore gpu-hi", "gpu-hidden")],
+    [
+        ("sn", "snapshot"),
+        ("--matl", "--matlab"),
+        ("check --mark", "--markdown"),
+        ("--ignore gpu-hi", "gpu-hidden"),
+    ],
 )
 def test_bash_completes(env, typed, offered):
     program = shutil.which("whycuda", path=os.path.dirname(sys.executable))

@@ -8,6 +8,10 @@ AddConfigVar('floatX', "Precision", EnumStr('float64', 'float32', convert=floatX
 AddConfigVar('dnn.enabled', "Whether", EnumStr("auto", "True", "False"), in_c_key=False)
 AddConfigVar('force_device', "Whether", BoolParam(False))
 AddConfigVar('lib.cnmem', "How much", FloatParam(0, lambda i: i >= 0, allow_override=False))
+TIMED = ('time_once',)
+FORWARD = ('small', 'fft') + TIMED
+AddConfigVar('dnn.conv.algo_fwd', "Which", EnumStr(*FORWARD), in_c_key=False)
+AddConfigVar('dnn.conv.workmem', "No more", ConfigParam('', filter=safe_no_dnn_workmem))
 def filter_mode(val):
     if val in ['Mode', 'FAST_RUN']: return val
 AddConfigVar('mode', "Which", ConfigParam('Mode', filter_mode))

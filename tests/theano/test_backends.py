@@ -136,6 +136,13 @@ def test_the_old_back_end_finds_its_toolkit_only_on_the_path(on_nvcc):
     assert not [it for it in on_nvcc.findings() if it.cause.startswith("library-")]
 
 
+def test_a_toolkit_that_only_the_rc_file_names_is_not_called_absent(on_nvcc):
+    root = on_nvcc.variables.pop("CUDA_ROOT").rename(on_nvcc.home / "tk")
+    on_nvcc.write(".theanorc", f"[cuda]\nroot = {root}\n")
+    errors = [it.cause for it in on_nvcc.findings("error") if it.cause.startswith("library-")]
+    assert errors == ["library-off-path"]
+
+
 def test_a_module_that_was_cached_for_another_cuda_is_stale(on_nvcc):
     module = compile_folder(on_nvcc) / "cuda_ndarray/cuda_ndarray.so"
     build(module, needs=[build(on_nvcc.home / "old/libcublas.so.7.5")])

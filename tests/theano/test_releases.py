@@ -201,3 +201,12 @@ def test_pytensor_is_healthy_until_a_value_is_refused(tmp_path):
     assert person.faults() == [("config-invalid", "error")]
     assert not person.fix().errors
     assert person.run("import pytensor").returncode == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give a home to another user")
+def test_root_leaves_no_compile_folder_in_a_users_home(with_theano):
+    person = with_theano("1.0.5")
+    person.write(".theanorc", "[global]\ncxx=\nfloatX='float32'\n[blas]\nldflags=\n")
+    os.chown(person.home, 12345, 12345)
+    (step,) = person.fix().steps
+    assert "imported Theano" in step.detail and not (person.home / ".theano").exists()

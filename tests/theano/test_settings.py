@@ -2,6 +2,7 @@
 
 import codecs
 import configparser
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -89,6 +90,9 @@ def test_the_flag_that_was_never_released_is_a_note(with_release):
         ("[global]\ndevice = cpu ; c\n", "error", "[global]\n; c\ndevice = cpu\n"),
         ("[nvcc]\nflags = -arch sm_61\n", "error", "[nvcc]\nflags = -arch=sm_61\n"),
         ("[lib]\ncnmem = 0.8 # c\n", "error", "[lib]\n# c\ncnmem = 0.8\n"),
+        ("[dnn.conv]\nalgo_fwd = TIME_ONCE\n", "error", "[dnn.conv]\nalgo_fwd = time_once\n"),
+        ("[dnn.conv]\nworkmem = small\n", "error", "[dnn.conv]\n"),
+        ("[global]\nnvcc.flags = -O2\n  -g\n", "warning", "[global]\n\n[nvcc]\nflags = -O2 -g\n"),
         ("[global]\nmode = fast_run\n", "error", "[global]\nmode = FAST_RUN\n"),
         ("\0".join("[global]") + "\0", "error", "[global]"),
         ("\ufeff[global]\r\ndevice=cpu\r\n", "error", "[global]\r\ndevice=cpu\r\n"),
@@ -102,6 +106,25 @@ def test_a_setting_is_mended_in_its_file(with_release, before, severity, after):
     assert (rc.read_bytes().decode(), person.faults()) == (after, [])
     person.undo()
     assert rc.read_bytes().decode() == before
+
+
+def test_a_value_that_cannot_be_tried_is_not_put_in_force(with_release):
+    person, text = with_release("1.0.5"), "[global]\nblas.ldflags = -lgone\n"
+    rc = person.write(".theanorc", text)
+    assert person.faults() == [("config-invalid", "warning")]
+    assert not person.fix().steps and rc.read_text() == text
+
+
+def test_a_no_break_space_is_a_letter_to_python_2_alone():
+    files = (read_rc("[a]\nk =\xa0cpu\xa0", python_2=old) for old in (True, False))
+    assert [file.options[0].value for file in files] == ["\xa0cpu\xa0", "cpu"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read any file")
+def test_an_rc_file_that_is_closed_to_this_user_is_named(with_release):
+    person = with_release("1.0.5")
+    person.write(".theanorc", "[global]\ndevice=cuda").chmod(0)
+    assert "may not read" in person.findings("warning")[0].summary
 
 
 def test_a_device_in_the_wrong_section_is_moved_under_its_new_name(with_release):
@@ -159,7 +182,8 @@ def test_mended_flags_leave_those_of_another_run_alone(with_release):
     [
         ({".theanorc": "device=cpu"}, {}, "error", "no section"),
         ({".theanorc": "[a]\n[a]"}, {}, "error", "twice"),
-        ({".theanorc": b"#\xe9\n[global]"}, {}, "warning", "locale"),
+        ({".theanorc": b"#\xe9\n[global]"}, {"LANG": "fr_FR"}, "warning", "locale"),
+        ({".theanorc": b"#\xe9\n[global]"}, {"LANG": "fr_FR.utf8"}, "error", "not saved as UTF-8"),
         ({".theanorc.txt": "[global]"}, {}, "warning", "never reads .theanorc.txt"),
         ({".theanorc": "[lib]\ncnmem=80%"}, {}, "error", "value of `lib.cnmem`"),
         ({".theanorc": "[Global]\ndevice=cuda"}, {}, "error", "`device` under `[Global]`"),
@@ -187,10 +211,10 @@ def test_without_its_source_only_keys_known_to_be_dead_are_called_so(with_releas
 
 def test_a_descendant_with_no_gpu_is_never_put_on_the_cpu_by_a_repair(with_release):
     person = with_release("2.9.4", "aesara")
-    person.variables["AESARA_FLAGS"] = "device=cuda,blas.ldflags=-lblas"
+    person.variables["AESARA_FLAGS"] = "device=cuda,dnn.enabled=False"
     device, dotted = person.findings()
     assert (device.severity, device.remedies[0].repair) == ("error", None)
-    assert dotted.remedies[0].repair.value == "device=cuda,blas__ldflags=-lblas"
+    assert dotted.remedies[0].repair.value == "device=cuda,dnn__enabled=False"
 
 
 @pytest.mark.parametrize(("version", "errors"), [("0.7.0", 0), ("0.8.2", 1)])
@@ -213,3 +237,20 @@ def test_only_the_oldest_release_takes_a_numbered_cpu(with_release, version, err
 def test_python_2_ends_a_line_only_at_a_line_feed(text, values, fails):
     file = read_rc(text, python_2=True)
     assert ([option.value for option in file.options], bool(file.errors)) == (values, fails)
+
+
+@pytest.mark.parametrize(("scipy", "also"), [("1.15.3", ()), ("1.16.0", ("scipy<1.16",))])
+def test_an_earlier_numpy_comes_with_a_scipy_that_accepts_it(with_release, scipy, also):
+    person = with_release("1.0.5")
+    person.env.write("theano/tensor/basic.py", "np.complex(1)")
+    person.env.record("numpy", "2.2.6")
+    person.env.record("scipy", scipy)
+    assert person.findings()[0].remedies[0].repair.install == ("numpy<1.24", *also)
+
+
+def test_theano_pymc_asks_for_the_blas_record_in_another_file(with_release):
+    person = with_release("1.1.2")
+    person.env.write("theano/link/c/cmodule.py", "numpy.distutils.__config__.blas_opt_info")
+    person.env.write("numpy/__init__.py")
+    person.env.write("numpy/distutils/__config__.py", "blas_ilp64_opt_info = {}")
+    assert "blas_opt_info" in person.findings("error")[0].summary

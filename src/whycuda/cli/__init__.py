@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from whycuda.cli.examples import COMMANDS, epilog
 from whycuda.cli.output import discard_rest, show
 from whycuda.model.base import WhycudaError
 from whycuda.report.text import printable
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _WRONG_CALL = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports a death by SIGINT and by SIGPIPE
@@ -53,6 +56,12 @@ class _Commands(click.Group):
             args = [*args[1:2], f"--{args[0]}"]
         with _plain_endings():
             return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        offered = super().shell_complete(ctx, incomplete)
+        if incomplete.startswith("-") and (check := self.get_command(ctx, "check")):
+            offered += check.shell_complete(click.Context(check), incomplete)
+        return list({item.value: item for item in offered}.values())
 
     def invoke(self, ctx: click.Context) -> object:
         with _plain_endings():

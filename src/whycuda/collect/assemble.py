@@ -31,6 +31,7 @@ from whycuda.model.naming import only_named
 from whycuda.model.request import Request
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
+from whycuda.model.theano import TheanoFacts
 from whycuda.systems.folders import with_build_folders
 from whycuda.systems.registry import find_systems
 from whycuda.systems.site import Site
@@ -145,8 +146,10 @@ def _describe(
     packages = {**site.listed_libraries, **find_conda_packages(view, target.prefix)}
     host = describe_host(site)
     saved_path = host.saved_variables.get("PATH")
+    theanos = (system.facts for system in systems if isinstance(system.facts, TheanoFacts))
+    compilers = filter(None, (site.which("nvcc"), *(it.nvcc.path for it in theanos if it.nvcc)))
     copies = copies_by_stem(
-        site, loads, packages, listed_folders(saved_path.value) if saved_path else ()
+        site, loads, packages, listed_folders(saved_path.value) if saved_path else (), compilers
     )
     systems = [with_better_copies(view, system, copies) for system in systems]
     paths = [*paths_met([driver, *(load for system in systems for load in system.loads)])]

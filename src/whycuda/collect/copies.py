@@ -42,10 +42,12 @@ def copies_by_stem(
     loads: Sequence[Load],
     packages: Mapping[Package, Listed],
     saved_path: Iterable[str] = (),
+    compilers: Iterable[str] = (),
 ) -> dict[str, list[str]]:
     """Each copy of an NVIDIA library, and of any other library that was not found or falls short.
 
-    `saved_path` is the PATH that a new terminal would have.
+    `saved_path` is the PATH that a new terminal would have. Each nvcc in `compilers` has its
+    toolkit searched, whatever that is called.
     """
     view, process = site.view, site.interpreter
     resolutions = [found for load in loads for found in load.resolutions]
@@ -57,6 +59,8 @@ def copies_by_stem(
     folders += [folder for load in loads for folder in (*load.rpath, *load.runpath)]
     folders += [os.path.dirname(found.path) for found in resolutions if found.path]
     folders += process.folders
+    for tools in map(os.path.dirname, compilers):
+        folders.append(tools if site.os == "windows" else f"{os.path.dirname(tools)}/lib64")
     folders += [os.path.dirname(site.target.executable)] if site.target.kind == "matlab" else []
     listed = [path for paths in packages.values() for path in paths]
     if isinstance(process, GlibcProcess):

@@ -1,6 +1,6 @@
 """The published GPU builds of each framework, and which of them suit a machine."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import product
 from typing import Literal
@@ -104,9 +104,12 @@ def title(package: str) -> str:
     return _table(package).title
 
 
-def best_build(package: str, needs: Needs, prefer: str | None = None) -> Build | None:
-    """The newest build that fits, or one of release `prefer` if any of those does."""
+def best_build(
+    package: str, needs: Needs, prefer: str | None = None, cudas: Collection[int] = ()
+) -> Build | None:
+    """The newest build that fits. Those for one of `cudas` come first, then release `prefer`."""
     fitting = fitting_builds(package, needs)
+    fitting = [build for build in fitting if major(build.cuda) in cudas] or fitting
     kept = [build for build in fitting if numbers(build.version) == numbers(prefer)]
     return next(iter(kept or fitting), None)
 

@@ -150,7 +150,8 @@ class GlibcProcess:
     ) -> Elf | None:
         chain = (*asker.chain, asker.path) if asker is not self._main else ()
         if file := self._by_name.get(name):
-            worth_noting = not record or parse_name(name).family
+            is_preloaded = self.mapped[file].route.kind == "preload"
+            worth_noting = not record or parse_name(name).family or is_preloaded
             if worth_noting and all(found.name != name for found in record):
                 record.append(self._already_loaded(name, file, asker, chain))
             return file
@@ -213,10 +214,26 @@ class GlibcProcess:
             if found or not families <= _DRIVER_SYMBOLS.keys():
                 return found
             for file in new:
-                found += missing_symbols(file, self._by_name, scope, lazy=lazy, ignored=ignored)
+                gaps = missing_symbols(file, self._by_name, scope, lazy=lazy, ignored=ignored)
+                found += (
+                    gap if gap.provider else self._blaming_stranger(file, gap) for gap in gaps
+                )
         except BadBinary:  # it went away, or became unreadable, since its header was read
             return []
         return found
+
+    def _blaming_stranger(self, requester: Elf, gap: Shortfall) -> Shortfall:
+        """A plain symbol names no provider. A variable may have hidden the copy that has it."""
+        folders = dict.fromkeys(os.path.dirname(mapped.path) for mapped in self.mapped.values())
+        for name in filter(self._by_name.get, requester.needed):
+            taken = self._by_name[name]
+            if self.mapped[taken].route.kind not in ("preload", "LD_LIBRARY_PATH"):
+                continue
+            copies = (self.view.elf(os.path.join(folder, name)) for folder in folders)
+            for other in (it for it in copies if isinstance(it, Elf) and it is not taken):
+                if has := tuple(it for it in gap.symbols if symbols_of(other).find(it.encode())):
+                    return replace(gap, provider=self.mapped[taken].path, symbols=has)
+        return gap
 
 
 def is_deadly(load: Load) -> bool:

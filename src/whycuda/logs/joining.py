@@ -9,6 +9,7 @@ from whycuda.logs.scanner import Explanation, Suspicion
 from whycuda.logs.settling import library_cause, refuted, working_devices
 from whycuda.model.findings import MACHINE, Evidence, Finding, Report
 from whycuda.model.powershell import for_windows_shell
+from whycuda.model.shell import command
 from whycuda.model.snapshot import Snapshot
 
 _ACCESS = ("device", "driver")
@@ -34,12 +35,27 @@ def join(explanation: Explanation, snapshot: Snapshot, report: Report) -> Report
         findings += [it for it in explaining if it.severity != "note"]
         findings += [it for it in others if it.severity != "error"]
     findings += [it for it in explaining if it.severity == "note"]
+    if snapshot.target.kind == "matlab":
+        findings = [_naming_matlab(finding, snapshot) for finding in findings]
     unread = tuple(item for item in explanation.unchecked if item.what != wording.THE_MACHINE)
     joined = msgspec.structs.replace(
         report, findings=tuple(findings), unchecked=unread + report.unchecked
     )
     host = snapshot.host
     return for_windows_shell(joined, host.shell) if host.os == "windows" else joined
+
+
+def _naming_matlab(finding: Finding, snapshot: Snapshot) -> Finding:
+    """A bare `--matlab` looks only in the usual places."""
+    option = command(*snapshot.target.option, os=snapshot.host.os)
+
+    def named(line: str) -> str:
+        return line.removesuffix("--matlab") + option if line.endswith(" --matlab") else line
+
+    replace = msgspec.structs.replace
+    evidence = (replace(it, text=named(it.text)) for it in finding.evidence)
+    remedies = (replace(it, commands=tuple(map(named, it.commands))) for it in finding.remedies)
+    return replace(finding, evidence=tuple(evidence), remedies=tuple(remedies))
 
 
 def _confirmation(suspicion: Suspicion, findings: tuple[Finding, ...]) -> Finding | None:

@@ -28,6 +28,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """The values that the release accepts, where it has a list."""
     number: Literal["int", "float"] | None = None
     """What the release makes of the value, where it takes a number."""
+    withdrawn: bool = False
+    """Whether the release keeps the key only to refuse any value."""
     resembles: str | None = None
     """For an unknown key, a known one of nearly that name."""
 
@@ -35,10 +37,12 @@ class Entry(Record, frozen=True, kw_only=True):
 class FileFault(Record, frozen=True, kw_only=True):
     """Why an rc file is not read."""
 
-    kind: Literal["marked", "syntax", "undecodable", "line-ends", "misnamed", "absent"]
+    kind: Literal["marked", "syntax", "undecodable", "line-ends", "misnamed", "absent", "closed"]
     path: str
     line: int | None = None
     detail: str = ""
+    by_locale: bool = False
+    """Whether an undecodable file may yet be read, since the locale has an encoding of its own."""
 
 
 class CompileLock(Record, frozen=True, kw_only=True):

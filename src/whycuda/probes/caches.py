@@ -1,5 +1,6 @@
 """Fresh compile caches for the jobs: a warm one would hide a broken compiler."""
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -45,7 +46,27 @@ def cache_variables(environ: Mapping[str, str], folder: str, scratch: str) -> di
             variables[name] = scratch
     if sys.platform == "win32":
         variables.pop("TMPDIR", None)  # it would hide a TEMP that a scanner watches
-    return variables
+    return variables | _theano_as_guest(environ, scratch)
+
+
+def is_root_as_guest(folder: str) -> bool:
+    """A program would leave root's files in a cache there, on which the owner's then fails."""
+    with contextlib.suppress(OSError):
+        return sys.platform != "win32" and os.geteuid() == 0 and os.stat(folder).st_uid != 0
+    return False
+
+
+def _theano_as_guest(environ: Mapping[str, str], scratch: str) -> dict[str, str]:
+    """Its import makes a compile folder. One more rc file moves that, and leaves the flags be."""
+    if not is_root_as_guest(home_folder(environ)):
+        return {}
+    last = os.path.join(scratch, "rc")
+    with open(last, "w", encoding="utf-8") as file:
+        file.write(f"[global]\nbase_compiledir = {scratch}\n")
+    return {
+        name: os.pathsep.join((environ.get(name, f"~/.{name.lower()}"), last))
+        for name in ("THEANORC", "AESARARC", "PYTENSORRC")
+    }
 
 
 def _is_usable(folder: str) -> bool:

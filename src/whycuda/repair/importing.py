@@ -13,9 +13,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from whycuda.loaders.environ import home_folder
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.statuses import status_for
 from whycuda.model.systems import System
+from whycuda.probes.caches import cache_variables, is_root_as_guest, make_scratch
 from whycuda.probes.processes import Processes, Unavailable
 from whycuda.repair.children import NO_BYTECODE
 from whycuda.repair.pins import SCRIPTS, read_manifest
@@ -41,10 +43,21 @@ def import_systems(
 ) -> list[Imported]:
     processes = Processes(environ, snapshot.target.working_folder)
     with ThreadPoolExecutor(min(_AT_ONCE, os.cpu_count() or 1)) as pool, closing(processes):
-        return list(pool.map(partial(_import, processes, snapshot), systems))
+        variables = NO_BYTECODE | _caches_of_a_guest(processes, snapshot.target.working_folder)
+        return list(pool.map(partial(_import, processes, snapshot, variables), systems))
 
 
-def _import(processes: Processes, snapshot: Snapshot, system: System) -> Imported:
+def _caches_of_a_guest(processes: Processes, folder: str) -> dict[str, str]:
+    environ = processes.environ
+    if not (is_root_as_guest(home_folder(environ)) and (scratch := make_scratch(environ))):
+        return {}
+    processes.remove_at_end(scratch)
+    return cache_variables(environ, folder, scratch)
+
+
+def _import(
+    processes: Processes, snapshot: Snapshot, variables: Mapping[str, str], system: System
+) -> Imported:
     target = snapshot.target
     first = system.framework if system.role != "helper" else None  # a helper stands alone
     chain = [other for other in snapshot.systems if other.id == first] + [system]
@@ -54,7 +67,7 @@ def _import(processes: Processes, snapshot: Snapshot, system: System) -> Importe
     }
     command = [target.executable, "-B", os.path.join(SCRIPTS, "importing.py"), json.dumps(asked)]
     try:
-        status, output, _ = processes.run(command, NO_BYTECODE, seconds=TIME_LIMIT)
+        status, output, _ = processes.run(command, variables, seconds=TIME_LIMIT)
     except Unavailable as error:
         return Imported(str(error))
     if status is None:

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 from whycuda.model.julia import JuliaFacts
 from whycuda.model.snapshot import Snapshot
+from whycuda.probes.caches import is_root_as_guest
 from whycuda.probes.julia import Julia
 from whycuda.probes.processes import Processes, Unavailable
 from whycuda.repair.importing import Imported
@@ -28,6 +29,9 @@ def precompile(snapshot: Snapshot, environ: Mapping[str, str]) -> None:
     with closing(Processes(environ, target.working_folder)) as processes, suppress(Unavailable):
         for system in (system for system in snapshot.systems if system.modules):
             runtime = system.facts.runtime if isinstance(system.facts, JuliaFacts) else None
+            depots = system.facts.depots if isinstance(system.facts, JuliaFacts) else ()
+            if any(map(is_root_as_guest, depots[:1])):
+                continue
             asks_the_driver = runtime and not (runtime.wanted or runtime.local)
             if not asks_the_driver or (driver and not driver.stub):  # or it would choose no toolkit
                 Julia(processes, target, system).precompile()

@@ -6,13 +6,6 @@ import stat
 import sys
 
 
-def is_root_as_guest(folder: str) -> bool:
-    """An installer would leave root's files in a cache there, on which the owner's then fails."""
-    with contextlib.suppress(OSError):
-        return sys.platform != "win32" and os.geteuid() == 0 and os.stat(folder).st_uid != 0
-    return False
-
-
 def make_folders(path: str, mode: int = 0o777) -> None:
     """As `os.makedirs`, but each new folder goes to the owner of the one above it."""
     parent = os.path.dirname(path)

@@ -20,7 +20,7 @@ from whycuda.rules.caches import cache_findings
 from whycuda.rules.describing import framework_of, is_variable_name
 from whycuda.rules.hardware import describe_hardware, suppose
 from whycuda.rules.libraries.faults import library_faults
-from whycuda.rules.mismatches import blaming_pythonpath, mismatch_findings
+from whycuda.rules.mismatches import blaming_strangers, mismatch_findings
 from whycuda.rules.modules import with_module_remedies
 from whycuda.rules.namesakes import namesake_findings
 from whycuda.rules.packages import conflict_findings, cpu_only_findings
@@ -90,7 +90,7 @@ def _in_order_met(
     for system in (system for system in systems if system.framework not in misbuilt):
         at_start, later = _of_files(snapshot, system, guards[system.id])
         misbuilt |= {system.id for finding in at_start if _is_wrong_package(finding)}
-        yield from (blaming_pythonpath(snapshot, system, finding) for finding in at_start)
+        yield from (blaming_strangers(snapshot, system, finding) for finding in at_start)
         at_use += later
     yield from of_machine
     for system in systems:

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from whycuda.knowledge.companions import companion_requirement, index_of_torch
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.repairs import ReplacePackages
-from whycuda.model.shell import command
+from whycuda.model.shell import command, set_variable
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import Mismatch, System
-from whycuda.rules.describing import folder_of, titled
+from whycuda.model.target import Package
+from whycuda.rules.describing import folder_of, framework_of, titled
 from whycuda.rules.findings import new_finding
 from whycuda.rules.installing import build_commands, install_commands, install_remedy
 from whycuda.rules.search_paths import drop_from_variable, is_on_pythonpath
@@ -75,7 +76,9 @@ def rebuild_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
     package = package_named(snapshot, system.package)
     if not package:
         return [Remedy(f"build {system.title} again, against the libraries that are installed")]
-    torch = package_named(snapshot, "torch")
+    torch, host = package_named(snapshot, "torch"), framework_of(snapshot, system)
+    if host and host.id == "tensorflow" and (tensorflow := package_named(snapshot, host.package)):
+        return [_release_for(snapshot, package, tensorflow, host.title)]
     if system.framework != "pytorch" or not torch:
         return reinstall_remedy(snapshot, [package])
     cuda = next((other.cuda for other in snapshot.systems if other.id == "pytorch"), None)
@@ -86,13 +89,17 @@ def rebuild_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
     if package.name in _BUILT_FROM_SOURCE or system.role == "unknown":
         commands = source_build_commands(snapshot, package.name)
         return [Remedy(f"build {package.name} against this PyTorch", commands)]
-    # Holding PyTorch in place makes the installer look for the release that goes with it.
-    held = f"torch=={torch.version.partition('+')[0]}"
+    return [_release_for(snapshot, package, torch, "PyTorch")]
+
+
+def _release_for(snapshot: Snapshot, package: Package, framework: Package, title: str) -> Remedy:
+    """Holding the framework in place makes the installer look for the release that goes with it."""
+    held = f"{framework.name}=={framework.version.partition('+')[0]}"
     change = ReplacePackages(
         remove=(package.name,), install=(package.name,), with_dependencies=True
     )
     commands = install_commands(snapshot, change, held)
-    return [Remedy(f"install the {package.name} that goes with this PyTorch", commands)]
+    return Remedy(f"install the {package.name} that goes with this {title}", commands)
 
 
 def source_build_commands(
@@ -109,24 +116,47 @@ def unhide_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
     if _is_on_pythonpath(snapshot, system):
         return drop_from_variable(snapshot, "PYTHONPATH", entry)
     words = (snapshot.target.executable, "-m", "pip", "uninstall", "-y", system.package or "")
-    return [Remedy(f"remove the copy in {entry}", (command(*words, os=snapshot.host.os),))]
+    removal = Remedy(f"remove the copy in {entry}", (command(*words, os=snapshot.host.os),))
+    if not _is_in_user_site(snapshot, system):
+        return [removal]
+    line = set_variable("PYTHONNOUSERSITE", "1", snapshot.host.os)
+    return [
+        Remedy("have Python pass over what `pip install --user` installed, in this shell", (line,)),
+        replace(removal, summary=f"{removal.summary}, which your other environments share"),
+    ]
+
+
+def _is_in_user_site(snapshot: Snapshot, system: System) -> bool:
+    """Besides PYTHONPATH, only that comes before a conda environment's own packages."""
+    target = snapshot.target
+    own = (it for it in snapshot.packages if it.hidden and it.location == target.site_packages)
+    return (
+        target.flavour == "conda"
+        and any(package.name == system.package for package in own)
+        and folder_of(snapshot, system.folder or "") != target.site_packages
+        and not _is_on_pythonpath(snapshot, system)
+    )
 
 
 def _is_on_pythonpath(snapshot: Snapshot, system: System) -> bool:
     return bool(system.folder and is_on_pythonpath(snapshot, folder_of(snapshot, system.folder)))
 
 
-def blaming_pythonpath(snapshot: Snapshot, system: System, finding: Finding) -> Finding:
+def blaming_strangers(snapshot: Snapshot, system: System, finding: Finding) -> Finding:
     """Installing mends nothing while another environment's packages come first."""
     concerned = (each for each in snapshot.systems if each.id in (system.id, system.framework))
-    stranger = next((each for each in concerned if _is_on_pythonpath(snapshot, each)), None)
+    strangers = (
+        it for it in concerned if _is_on_pythonpath(snapshot, it) or _is_in_user_site(snapshot, it)
+    )
+    stranger = next(strangers, None)
     if finding.cause != "package-mismatch" or not stranger:
         return finding
     hides_own = any(each.hidden and each.name == stranger.package for each in snapshot.packages)
     if not hides_own and all(mismatch.other != "Python" for mismatch in stranger.mismatches):
         return finding  # as with a cluster's modules, PYTHONPATH is where its packages are
+    way = "PYTHONPATH" if _is_on_pythonpath(snapshot, stranger) else "the user's site-packages"
     return replace(
         finding,
-        evidence=(*finding.evidence, Evidence("imported", f"{stranger.folder}  (PYTHONPATH)")),
+        evidence=(*finding.evidence, Evidence("imported", f"{stranger.folder}  ({way})")),
         remedies=tuple(unhide_remedies(snapshot, stranger)),
     )

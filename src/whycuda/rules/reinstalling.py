@@ -11,7 +11,7 @@ from whycuda.model.systems import System
 from whycuda.rules.hardware import capabilities, driver_version
 from whycuda.rules.installing import build_commands, install_remedy
 from whycuda.rules.mismatches import rebuild_remedies
-from whycuda.rules.wheels import package_named
+from whycuda.rules.wheels import other_asker, package_named
 
 
 def needs_of(snapshot: Snapshot) -> Needs:
@@ -36,7 +36,7 @@ def suitable_build_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
             return [Remedy(f"use a build of {system.title} that suits this GPU and driver")]
         return rebuild_remedies(snapshot, system)
     installed = package_named(snapshot, system.package)
-    build = best_build(name, needs_of(snapshot), prefer=system.version)
+    build = best_build(name, needs_of(snapshot), system.version, _cudas_in_use(snapshot, system))
     if not build or (installed and installed.manager == "conda"):
         words = ("whycuda", "plan", name, "--python", snapshot.target.executable)
         return [Remedy("see which builds would fit", (command(*words, os=snapshot.host.os),))]
@@ -56,6 +56,16 @@ def suitable_build_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
     )
     summary = f"install {system.title} {build.version} for CUDA {build.cuda}"
     return [install_remedy(snapshot, summary, change)]
+
+
+def _cudas_in_use(snapshot: Snapshot, system: System) -> list[int]:
+    """Another CUDA's cuDNN wheel would overwrite the one that another package works with."""
+    wheels = {cuda: f"nvidia-cudnn-cu{cuda}" for cuda in (11, 12, 13)}
+    return [
+        cuda
+        for cuda, wheel in wheels.items()
+        if package_named(snapshot, wheel) and other_asker(snapshot, system, wheel)
+    ]
 
 
 def _companions(snapshot: Snapshot, build: Build) -> list[str]:

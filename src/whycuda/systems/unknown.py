@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from whycuda.binaries.elf import Elf
 from whycuda.binaries.fatbin import holds_kernels
 from whycuda.binaries.reading import Binary
-from whycuda.knowledge.libraries import families, load_rank, parse_name
-from whycuda.model.libraries import Load
+from whycuda.knowledge.libraries import parse_name
 from whycuda.model.systems import System
 from whycuda.model.target import Package
 from whycuda.model.versions import release
@@ -17,13 +16,14 @@ from whycuda.systems.program import cuda_linked_to
 from whycuda.systems.session import Session, built_for_python
 from whycuda.systems.site import Site
 from whycuda.systems.torch_companions import installed_torch, torch_mismatch
-from whycuda.systems.unknown_dlls import suppose_folders_added
+from whycuda.systems.unknown_loads import open_entries, requires
 
 # NVIDIA's own libraries and bindings are judged through the systems that load them.
 _NVIDIA_PACKAGES = re.compile(
     r"nvidia-.*|cuda-.*|cutensor.*|tensorrt.*-libs|nvmath.*|jax-cuda.*|jaxlib"
 )
 _TORCH_LIBRARIES = re.compile(r"lib(torch|c10)(_\w+)?\.so|(torch|c10)(_\w+)?\.dll")
+_TENSORFLOW_LIBRARY = re.compile(r"libtensorflow_framework\.so\.\d")
 _MAX_ENTRIES = 12
 
 
@@ -101,25 +101,13 @@ def _examine(site: Site, name: str, package: Package | None, paths: Iterable[str
         entries = [path for path in files if path.endswith(".pyd")][:_MAX_ENTRIES]
     if not entries:
         return []
-    needs_torch = any(
-        map(_TORCH_LIBRARIES.fullmatch, (n for f in files.values() for n in f.needed))
-    )
-    torch = installed_torch(site)
-    start = (
-        pytorch.after_import(site) if needs_torch or _requires(package, "torch") else Session(site)
-    )
+    framework, start = _host(site, package, files)
+    torch = installed_torch(site) if framework == pytorch.ID else None
     session = start.fork()
     modules = tuple(dict.fromkeys(filter(None, (_module_of(site, path) for path in entries))))
     for module in modules:
         session.begin_import(module)
-    if session.on_windows:
-        homes = [*filter(None, map(site.folder_of, modules)), *map(os.path.dirname, entries)]
-        homes = [home for home in dict.fromkeys(homes) if home not in site.target.import_path]
-        suppose_folders_added(session, homes, [*_within_reach(site, package), *files])
-    else:
-        _preload_what_python_would(session, package, files, entries)
-    for path in _without_spare_variants(session, entries, files):
-        _open_entry(session, path, files)
+    open_entries(session, package, modules, files, entries)
     system = System(
         id=name,
         title=name,
@@ -128,13 +116,25 @@ def _examine(site: Site, name: str, package: Package | None, paths: Iterable[str
         package=package.name if package else None,
         folder=os.path.commonpath([os.path.dirname(path) for path in entries]),
         modules=modules,
-        framework=pytorch.ID if needs_torch and torch else None,
+        framework=framework,
         cuda=cuda_linked_to(session.loads[len(start.loads) :]),
         loads=tuple(session.loads),
         kernel_files=session.kernel_files(since=start),
-        mismatches=tuple(torch_mismatch(package, torch)) if needs_torch and torch else (),
+        mismatches=tuple(torch_mismatch(package, torch)) if torch else (),
     )
     return [system]
+
+
+def _host(
+    site: Site, package: Package | None, files: dict[str, Binary]
+) -> tuple[str | None, Session]:
+    """The framework that its files are linked to, and the process in which they are loaded."""
+    needed = {name for file in files.values() for name in file.needed}
+    if any(map(_TORCH_LIBRARIES.fullmatch, needed)):
+        return pytorch.ID if installed_torch(site) else None, pytorch.after_import(site)
+    if "tensorflow" in site.imported and any(map(_TENSORFLOW_LIBRARY.fullmatch, needed)):
+        return "tensorflow", site.imported["tensorflow"]
+    return None, pytorch.after_import(site) if requires(package, "torch") else Session(site)
 
 
 def _as_package_name(module: str) -> str:
@@ -142,8 +142,11 @@ def _as_package_name(module: str) -> str:
 
 
 def _uses_cuda(file: Binary) -> bool:
-    """PyTorch's libraries lead to CUDA, and a build for another release of it does not load."""
-    linked = (parse_name(name).family or _TORCH_LIBRARIES.fullmatch(name) for name in file.needed)
+    """A framework's libraries lead to CUDA, and a build for another release does not load."""
+    linked = (
+        parse_name(it).family or _TORCH_LIBRARIES.fullmatch(it) or _TENSORFLOW_LIBRARY.fullmatch(it)
+        for it in file.needed
+    )
     return any(linked) or holds_kernels(file)
 
 
@@ -176,11 +179,6 @@ def _entries(files: dict[str, Binary]) -> list[str]:
     )[:_MAX_ENTRIES]
 
 
-def _requires(package: Package | None, start: str) -> bool:
-    lines = package.requires if package else ()
-    return any(line.replace("_", "-").lower().startswith(start) for line in lines)
-
-
 def _module_of(site: Site, path: str) -> str | None:
     for module, folder in site.editable.items():
         if path.startswith(folder + os.sep):
@@ -188,67 +186,3 @@ def _module_of(site: Site, path: str) -> str | None:
     entries = (entry for entry in site.target.import_path if path.startswith(entry + os.sep))
     entry = max(entries, key=len, default=None)
     return re.split(r"[/\\.]", path[len(entry) + 1 :])[0] if entry else None
-
-
-def _preload_what_python_would(
-    session: Session, package: Package | None, files: dict[str, Binary], entries: list[str]
-) -> None:
-    """Its Python code is unknown, so suppose it opens its own files and the wheels it lists."""
-    site, wanted, found = session.site, [n for path in entries for n in files[path].needed], []
-    listed = {os.path.basename(path): path for path in _within_reach(site, package)}
-    for name in wanted:
-        path = listed.pop(name, None)
-        if path and not session.process.loaded(name) and site.view.has_entry(path):
-            found.append(path)
-            wanted += file.needed if isinstance(file := site.view.native(path), Binary) else ()
-    found.reverse()  # what is needed before what needs it
-    for path in sorted(found, key=load_rank):
-        session.open(path, need="attempt", global_scope=True)
-
-
-def _within_reach(site: Site, package: Package | None) -> list[str]:
-    """Its own libraries, and those of the wheels that it lists."""
-    return [
-        path
-        for other, paths in site.listed_libraries.items()
-        if other is package or _requires(package, other.name) or _from_toolkit(package, other)
-        for path in paths
-    ]
-
-
-def _from_toolkit(package: Package | None, other: Package) -> bool:
-    wheels = tuple(family.wheel for family in families().values() if family.wheel)
-    return other.name.startswith(wheels) and _requires(package, "cuda-toolkit")
-
-
-def _open_entry(session: Session, path: str, files: dict[str, Binary]) -> None:
-    """An own library that could not be preloaded must show its fault, and not pass for absent."""
-    own = {os.path.basename(each): each for each in files}
-    trial = (
-        () if session.on_windows else session.process.fork().open(Load(names=(path,))).resolutions
-    )
-    for found in reversed(trial):
-        if not found.path and found.name in own:
-            session.open(own[found.name], global_scope=True)
-    session.open_extension(path)
-
-
-def _without_spare_variants(
-    session: Session, entries: list[str], files: dict[str, Binary]
-) -> list[str]:
-    """Of files that differ only in a number, such as a CUDA version, one that loads is enough."""
-    variants: dict[str, list[str]] = {}
-    for path in entries:
-        variants.setdefault(re.sub(r"\d+", "", path), []).append(path)
-
-    def distance_from_loading(path: str) -> tuple[bool, int]:
-        trial = session.fork()
-        trial.loads.clear()
-        _open_entry(trial, path, files)
-        lacking = {it.name for load in trial.loads for it in load.resolutions if not it.path}
-        return not trial.works, len(lacking)
-
-    return [
-        min(reversed(alike), key=distance_from_loading) if alike[1:] else alike[0]
-        for alike in variants.values()
-    ]

@@ -16,7 +16,8 @@ from whycuda.model.repairs import ReplacePackages
 from whycuda.model.requirements import name_as_written
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.target import Target
-from whycuda.repair import files, owners
+from whycuda.probes.caches import is_root_as_guest
+from whycuda.repair import files
 from whycuda.repair.children import Tell, run_installer
 from whycuda.repair.environment import site_packages_of
 from whycuda.repair.packages.conda_records import META, CondaRecord, read_records
@@ -41,7 +42,7 @@ def prepare_conda(
     variables = {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     variables |= {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
     own_cache = {"CONDA_PKGS_DIRS": os.path.join(scratch, "packages")}
-    if any(map(owners.is_root_as_guest, (prefix, os.path.expanduser("~")))):
+    if any(map(is_root_as_guest, (prefix, os.path.expanduser("~")))):
         variables |= own_cache
     shadow = _install_in_shadow(target, repair, named, variables, scratch, tell)
     if _damaged_in_cache(shadow):

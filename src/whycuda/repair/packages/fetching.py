@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from whycuda.model.changes import StepError
 from whycuda.model.target import Target
-from whycuda.repair import files, owners
+from whycuda.probes.caches import is_root_as_guest
+from whycuda.repair import files
 from whycuda.repair.children import Tell, run_installer
 from whycuda.repair.packages.distributions import (
     Distribution,
@@ -33,7 +34,7 @@ def fetch_wheels(
         run_installer(words, variables, _project_folder(target), tell)
         return distributions_under(prefix)
 
-    may_cache = not owners.is_root_as_guest(os.path.expanduser("~"))
+    may_cache = not is_root_as_guest(os.path.expanduser("~"))
     fetched = fetch() if may_cache else fetch("--no-cache-dir")
     if may_cache and not all(map(_shared_files_are_intact, fetched)):
         tell("the installer's cache holds a damaged copy; downloading again without it")

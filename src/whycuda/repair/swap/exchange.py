@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Iterator
 
 from whycuda.knowledge.libraries import parse_name
@@ -18,7 +19,7 @@ def exchange(old: Copy, new: Copy, asked_for: str | None = None) -> list[Change]
     wanted = _dlls(old, new) if new.os == "windows" else _libraries(old, new, asked_for)
     old_paths = list(old.libraries.values())
     for folder, theirs, ours in (
-        (old.header_folder, old.headers, new.headers),
+        (old.header_folder, old.headers, _as_included(old.headers, new.headers)),
         (old.import_folder, old.import_libraries, new.import_libraries),
     ):
         if folder and theirs and ours:
@@ -28,6 +29,14 @@ def exchange(old: Copy, new: Copy, asked_for: str | None = None) -> list[Change]
     if not gone and all(_same_bytes(path, source) for path, source in wanted.items()):
         return []
     return [*gone, *_placements(wanted)]
+
+
+def _as_included(theirs: dict[str, str], ours: dict[str, str]) -> dict[str, str]:
+    """Debian's package has `cudnn_v7.h`, and leaves `cudnn.h` to a link that it makes later."""
+    return {
+        name if name in theirs else re.sub(r"_v\d+(?=\.h$)", "", name): path
+        for name, path in ours.items()
+    } | {name: path for name, path in ours.items() if name in theirs}
 
 
 def _as_spelt(folder: str, theirs: dict[str, str], ours: dict[str, str]) -> dict[str, str]:

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.libraries import families, parse_name
+from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import Evidence
 from whycuda.model.libraries import Candidate, LibraryFile, Resolution, Route
-from whycuda.model.versions import major
 from whycuda.rules.describing import (
     chain_evidence,
     copy_evidence,
@@ -26,6 +25,11 @@ from whycuda.rules.describing import (
 from whycuda.rules.hardware import driver_library
 from whycuda.rules.libraries.context import Context, Fault, certainty_of_failure
 from whycuda.rules.libraries.dll_steering import why_unseen
+from whycuda.rules.libraries.other_cuda import (
+    is_of_another_cuda,
+    other_cuda_summary,
+    with_other_cuda_folded,
+)
 from whycuda.rules.libraries.slips import slip_evidence
 from whycuda.rules.libraries.supplying import Gap, gap_remedies
 from whycuda.rules.libraries.unsuitable import requester_fault
@@ -85,24 +89,8 @@ def unresolved_faults(context: Context, explained: Collection[str | None]) -> It
             else:
                 cause, copy = _classify(context, found)
                 groups.setdefault(cause, []).append(Gap(step, found, copy))
-    for cause, gaps in _with_other_cuda_folded(context, groups).items():
+    for cause, gaps in with_other_cuda_folded(context, groups).items():
         yield _fault(context, cause, gaps)
-
-
-def _with_other_cuda_folded(context: Context, groups: dict[str, list[Gap]]) -> dict[str, list[Gap]]:
-    """A build for another CUDA is replaced, so the rest of that CUDA is not wanted either."""
-    misbuilt = groups.get("package-mismatch", [])
-    foreign = [gap for gap in misbuilt if _is_of_another_cuda(context, gap.found.name)]
-    if not any(gap.step.load.need == "required" for gap in foreign):
-        return groups
-    folded = {"package-mismatch": [*foreign, *(gap for gap in misbuilt if gap not in foreign)]}
-    for cause, gaps in groups.items():
-        for gap in gaps if gaps is not misbuilt else ():
-            if parse_name(gap.found.name).family:
-                folded["package-mismatch"].append(gap._replace(copy=None))
-            else:
-                folded.setdefault(cause, []).append(gap)
-    return folded
 
 
 def _comes_with_its_host(context: Context, name: str) -> bool:
@@ -153,13 +141,15 @@ def _classify(context: Context, found: Resolution) -> tuple[str, LibraryFile | N
     if is_visual_cpp(name):  # the copies that other programs brought are theirs
         return "system-runtime-unsuitable", None
     copies = context.copies_of(name)
+    if _lost(context, found):  # what another package bundles for itself is no substitute
+        copies = [copy for copy in copies if not _is_bundled(copy)]
     searched = {route.folder for route in found.searched if not context.on_windows}
     for copy in copies:
         if folder_of(snapshot, copy.path) in searched:
             return "library-link-missing", copy
     if copies:
         return "library-off-path", copies[0]
-    if _is_of_another_cuda(context, name):
+    if is_of_another_cuda(context, name):
         return "package-mismatch", None
     if parse_name(name).stem in RUNTIME_STEMS:
         return "system-runtime-unsuitable", None
@@ -177,23 +167,8 @@ def _classify(context: Context, found: Resolution) -> tuple[str, LibraryFile | N
     return "library-missing", None
 
 
-def _is_of_another_cuda(context: Context, name: str) -> bool:
-    """A companion must share its framework's CUDA, unless it asks for wheels of its own."""
-    snapshot, system, cudas = context.snapshot, context.system, _cudas_with(name)
-    framework = framework_of(snapshot, system)
-    if not (cudas and framework and framework.cuda) or major(framework.cuda) in cudas:
-        return False
-    wheel = wheel_name(snapshot, system, name)
-    shared = any(found.name == name for load in framework.loads for found in load.resolutions)
-    return not shared and not (wheel and declared_requirement(snapshot, system, wheel))
-
-
-def _cudas_with(name: str) -> tuple[int, ...]:
-    """The CUDA majors that have a library of this name. Up to 10, a runtime has its minor too."""
-    wanted = parse_name(name)
-    if wanted.family == "cudart":
-        return tuple(filter(None, [major(wanted.number)]))
-    return families()[wanted.family].cuda_majors(wanted.number) if wanted.family else ()
+def _is_bundled(copy: LibraryFile) -> bool:
+    return any(it.manager == "pip" and not it.name.startswith("nvidia-") for it in copy.owners)
 
 
 def _lost(context: Context, found: Resolution) -> list[str]:
@@ -230,11 +205,8 @@ def _fault(context: Context, cause: str, gaps: Sequence[Gap]) -> Fault:
         names=listed(names),
         it_is="they are" if names[1:] else "it is",
     )
-    framework = framework_of(snapshot, context.system)
-    if framework and cause == "package-mismatch" and _is_of_another_cuda(context, names[0]):
-        cudas = " or ".join(map(str, _cudas_with(names[0])))
-        built = f"{titled(context.system)} is for CUDA {cudas}"
-        summary = f"{built}, and {titled(framework)} for CUDA {framework.cuda}"
+    if cause == "package-mismatch" and is_of_another_cuda(context, names[0]):
+        summary = other_cuda_summary(context, names[0])
     certainty = certainty_of_failure(first.step, *names)
     purposes = list(dict.fromkeys(filter(None, (gap.step.load.purpose for gap in gaps))))
     return context.fault(

@@ -86,7 +86,10 @@ def half_replaced_findings(
     if not used or used.major != number:
         others = _main_files(facts)
         cause, problem = absence(facts, name)
-        if any(load.names == (name,) and load.succeeds for load in system.loads):
+        if used and used.major:
+            really = f"has a {name} that is really cuDNN {used.version or used.major}"
+            yield found("library-wrong-major", "error", really, others)
+        elif any(load.names == (name,) and load.succeeds for load in system.loads):
             yield found(cause, "warning", f"lacks its own {name}, and loads another's", others)
         else:
             yield found(cause, "error", problem, others)

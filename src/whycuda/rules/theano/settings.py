@@ -19,6 +19,8 @@ from whycuda.rules.theano.changing import edit_files, entry_evidence, set_flags,
 
 _DEVICES = {"cpu": "cpu", "gpu": r"gpu\d*", "cuda": r"cuda\d*", "opencl": r"opencl\d+:\d+"}
 _DEVICE_KEYS = ("device", "init_gpu_device")
+# A key that was never read was never tried. `fix` puts in force only what it can then verify.
+_JUDGED = (*_DEVICE_KEYS, "cuda.", "dnn.", "nvcc.", "cxx")
 _SEPARATE_VALUE = re.compile(r"(?<!\S)(-[\w-]+) +(?=[^\s-])")
 
 
@@ -74,12 +76,19 @@ class Settings:
             remedy = Remedy(f"correct line {fault.line} of {fault.path}")
             return self._finding(where, summary, evidence, [remedy])
         if fault.kind == "undecodable":
-            summary = f"{self._name} can read {name} only under a locale that is not {fault.detail}"
             remedy = Remedy(f"save it as {fault.detail}")
+            if not fault.by_locale:
+                summary = f"{self._name} cannot read {name}, which is not saved as {fault.detail}"
+                return self._finding(where, summary, evidence, [remedy])
+            summary = f"{self._name} can read {name} only under a locale that is not {fault.detail}"
             return self._finding(where, summary, evidence, [remedy], "warning", "possible")
         if fault.kind == "line-ends":
             summary = f"Python 2 misses the settings in {name}, whose lines end in a lone CR"
             remedy = Remedy("save it with the line ends of Unix or Windows")
+            return self._finding(where, summary, evidence, [remedy], "warning")
+        if fault.kind == "closed":
+            summary = f"this user may not read {name}, so {self._name} goes on without it"
+            remedy = Remedy("have its owner open it to you")
             return self._finding(where, summary, evidence, [remedy], "warning")
         if fault.kind == "absent":
             summary = f"{fault.detail} names no file, so {self._name} reads none"
@@ -120,6 +129,10 @@ class Settings:
         facts, key, value = self._facts, entry.key, entry.value
         if key == "device" or (key in _DEVICE_KEYS and value):
             yield from self._of_device(entry)
+        elif entry.withdrawn and value:
+            summary = f"{self._name} refuses `{facts.spelled(key)}`, a key of earlier releases"
+            remedy = set_keys(self._snapshot, self._system, facts, {key: None})
+            yield self._finding(key, summary, [self._shown(entry)], [remedy])
         elif entry.allowed and value not in entry.allowed:
             yield self._refused(entry, f"takes only {listed(entry.allowed, 6)}", self._meant(entry))
         elif entry.number and not _is_number(value, entry.number):
@@ -146,7 +159,7 @@ class Settings:
             return plain if plain in entry.allowed else next(alike, None)
         if entry.number:
             return plain if _is_number(plain, entry.number) else None
-        return entry.value.strip()
+        return None if entry.withdrawn else " ".join(entry.value.strip().splitlines())
 
     def _of_device(self, entry: Entry) -> Iterator[Finding]:
         backends, better = self._facts.backends, self._meant(entry)
@@ -191,6 +204,8 @@ class Settings:
             return self._finding(entry.written, summary, evidence, [], "note")
         if (value := self._meant(entry)) is None:
             remedy = Remedy(f"make it {right} with a value that is accepted, or remove it")
+        elif not (entry.allowed or entry.number or entry.key.startswith(_JUDGED)):
+            remedy = Remedy(f"make it {right} if its value is still right, or remove it")
         elif entry.path:
             edits = [
                 SettingEdit(entry.path, entry.section or "", entry.written, None),
@@ -226,7 +241,7 @@ class Settings:
 
 def _plain(value: str) -> str:
     """Without a comment, quotes or a comma from the flags' syntax."""
-    return re.split(r"\s[#;]", value)[0].strip(" \t,").strip("'\"")
+    return re.split(r"\s[#;]", value)[0].strip(" \t,\xa0").strip("'\"")
 
 
 def _is_number(value: str, kind: str) -> bool:

@@ -50,6 +50,7 @@ def examine(site: Site, folder: str) -> list[System]:
         f"_pywrap_tensorflow_internal.{site.extension}",
         package="tensorflow",
     )
+    site.imported["tensorflow"] = session.fork()
     minimums = _cudnn_minimum(site, headers) or declared_minimums(package, "cudnn")
     if gpu_build and cuda and session.on_windows:
         _use_on_windows(session, record, config, cuda)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -18,6 +19,8 @@ from whycuda.systems.nvidia import open_cudnn_parts, use_gpu
 from whycuda.systems.session import Session
 from whycuda.systems.site import Site
 
+# A quote after a name or a bracket transposes. Any other opens a text, in which `%` is a letter.
+_CODE = re.compile(r"""(?:(?<![\w)\]}.'])'[^']*'|"[^"]*"|(?!\.{3})[^%])*""")
 _TURNS_IT_ON = re.compile(
     rf"""enableCUDAForwardCompatibility\s*\(\s*(true|1)|{FORWARD_COMPATIBILITY}["']\s*,\s*["']1"""
 )
@@ -27,6 +30,8 @@ def examine(site: Site, unchecked: list[Unchecked]) -> list[System]:
     root = site.target.prefix or ""
     system = installed_for(site.view, root)[0]
     bundle, is_foreign = Bundle(site.view, root, system), system != site.os
+    if site.view.listing(bundle.folder) is None:
+        return [_unreadable(site, bundle.folder)]
     if is_foreign:
         why = f"it is installed for {system.title()}, so its files were only read"
         unchecked.append(Unchecked("MATLAB's loads", why))
@@ -56,6 +61,20 @@ def examine(site: Site, unchecked: list[Unchecked]) -> list[System]:
     return [found]
 
 
+def _unreadable(site: Site, folder: str) -> System:
+    """Its files would look as if they were gone."""
+    closed = Unchecked("MATLAB's libraries", f"this user may not list {folder}")
+    version, root = site.target.version, site.target.prefix
+    return System(
+        id="matlab",
+        title="MATLAB",
+        version=version,
+        folder=root,
+        facts=MatlabFacts(),
+        unchecked=(closed,),
+    )
+
+
 def _loads(site: Site, bundle: Bundle) -> tuple[Load, ...]:
     session = Session(site)
     if session.on_windows:  # the program's own folder, where the program could not be read
@@ -83,7 +102,16 @@ def _forward_compatibility(site: Site) -> str | None:
     first = next(filter(site.view.is_file, scripts), "")
     for script in (os.path.join(local, "matlabrc.m"), first):
         lines = lines_of(SavedText.decode(site.view.read_settings(script)).text)
-        for number, line in enumerate(lines, 1):
-            if _TURNS_IT_ON.search(line.partition("%")[0]):
-                return f"{script}:{number}"
+        code = "\n".join(_without_comments(lines))
+        if found := _TURNS_IT_ON.search(code):
+            return f"{script}:{len(code[: found.end()].splitlines())}"
     return None
+
+
+def _without_comments(lines: Iterable[str]) -> Iterator[str]:
+    """The `...` that continues a line starts a comment too."""
+    depth = 0
+    for line in lines:
+        depth += line.strip() == "%{"
+        yield "" if depth else _CODE.findall(line)[0].strip()
+        depth -= bool(depth) and line.strip() == "%}"

@@ -94,7 +94,8 @@ class Bundle:
         """None for an installation without deep learning."""
         if "cudnn" in self._needed:
             return self._needed["cudnn"]
-        present = {file.major for file in self.cudnn if file.major}
+        named = (major(parse_name(file.path).number) for file in self.cudnn)
+        present = set(filter(None, (*named, *(file.major for file in self.cudnn))))
         # Its header tells its own cuDNN from one that was put beside it, and outlasts a lost one.
         stated = major(self.header_version)
         if not (present or stated):

@@ -26,6 +26,7 @@ _KEYS = (
     *("BOOST_COMPILER", "USE_SHIPPED_BOOST", "CUDA_ROOT", "CUDA_PRETEND_VERSION"),
     *("CUDA_TRACE", "CUDA_ENABLE_GL", "CUDA_ENABLE_CURAND"),
 )
+_MAY_BE_EMPTY_TEXT = ("CUDA_INC_DIR", "CXXFLAGS", "LDFLAGS")
 _OTHER_NAMES_FOR_ROOT = ("CUDA_PATH", "CUDA_HOME")
 _WINDOWS_FOLDERS = ["${CUDA_ROOT}/lib", "${CUDA_ROOT}/lib/x64"]
 _FOLDER_FOR = {"i386": "Win32", "x86-64": "x64"}
@@ -116,9 +117,18 @@ class Siteconf:
                 yield replace(self._fault("unknown-key", statement), key=imported)
         elif name and name not in _KEYS and is_last and name not in self._deleted:
             yield self._unknown(statement, name)
-        elif is_last and name in _LISTS and isinstance(self._value(name), str):
-            edits = {name: f"[{self._written(statement)}]"}
-            yield replace(self._fault("not-a-list", statement), edits=edits)
+        elif is_last and name in _LISTS and isinstance(text := self._value(name), str):
+            fault = self._fault("not-a-list", statement)
+            if text or name not in _MAY_BE_EMPTY_TEXT:
+                yield replace(fault, edits=self._as_list(statement, name, text))
+
+    def _as_list(self, statement: Statement, name: str, text: str) -> dict[str, str | None]:
+        """Flags are parted by spaces, and the rest by commas, as for `configure.py`."""
+        are_flags = name.endswith("FLAGS")
+        if are_flags and re.search("[\"']", text):
+            return {}
+        items = text.split() if are_flags else [it.strip() for it in text.split(",") if it.strip()]
+        return {name: f"[{self._written(statement)}]" if items == [text] else repr(items)}
 
     def _without_traps(self, statement: Statement) -> str:
         source = self._text[: statement.end]

@@ -23,6 +23,8 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_]\w*)\s*=(?!=)\s*")
 _ESCAPE = re.compile(r"\\(\r?\n|x[0-9a-fA-F]{2}|[0-7]{1,3}|.)", re.S)
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+# After another such escape, it is rather a byte of a letter, as `configure.py` writes one.
+_NAMES_A_PROCESSOR = re.compile(r"(?<!\\x[89a-f][0-9a-f])\\x(64|86)")
 _UNICODE_ESCAPE = re.compile(r"u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|N\{")
 
 
@@ -113,7 +115,7 @@ def _literal(piece: re.Match[str], python_2: bool) -> Literal:
             character = chr(number if is_unicode else number % 256)
         else:
             character = _CONTROLS.get(code, escape[0])
-        if character < " " or code[0].isdigit():
+        if character < " " or code[0].isdigit() or _NAMES_A_PROCESSOR.match(body, escape.start()):
             traps.append((False, escape[0]))
         return character
 

@@ -89,16 +89,24 @@ def _options(site: Site, path: str, faults: list[FileFault]) -> list[Option]:
     saved = SavedText.decode(site.view.read_settings(path), ENCODING)
     python_2 = major(site.target.python_version) == 2
     file = read_rc(saved.text, python_2=python_2)
-    if saved.mark or saved.encoding.startswith("utf-16"):
+    if path in site.view.denied:
+        faults.append(FileFault(kind="closed", path=path))
+    elif saved.mark or saved.encoding.startswith("utf-16"):
         faults.append(FileFault(kind="marked", path=path, detail=saved.encoding.upper()))
     elif not python_2 and (odd := _UNDECODED.search(saved.text)):
         line = saved.text.count("\n", 0, odd.start()) + 1
-        faults.append(FileFault(kind="undecodable", path=path, line=line, detail=ENCODING.upper()))
+        fault = FileFault(kind="undecodable", path=path, line=line, detail=ENCODING.upper())
+        faults.append(replace(fault, by_locale=_has_legacy_locale(site)))
     if python_2 and _LONE_RETURN.search(saved.text.strip()):
         faults.append(FileFault(kind="line-ends", path=path))
     for line, why in file.errors[:1]:
         faults.append(FileFault(kind="syntax", path=path, line=line, detail=why))
     return file.options[:_MOST_ENTRIES]
+
+
+def _has_legacy_locale(site: Site) -> bool:
+    locale = next(filter(None, map(site.environ.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "C")
+    return site.os == "windows" or not re.search(r"^(C|POSIX)$|utf-?8", locale, re.I)
 
 
 def _file_entries(
@@ -143,6 +151,7 @@ def _file_entry(installed: Release, path: str, option: Option, under: str) -> En
         standing="unknown" if not key else "read" if is_read else "misplaced",
         allowed=takes.choices,
         number=takes.number,
+        withdrawn=takes.withdrawn,
         resembles=None if key else _resembling(installed, meant),
     )
 
@@ -182,6 +191,7 @@ def _flag_entries(installed: Release, variable: str, flags: str) -> Iterator[Ent
             standing="unknown" if not is_known else "read" if is_read else "misplaced",
             allowed=takes.choices,
             number=takes.number,
+            withdrawn=takes.withdrawn,
             resembles=None if is_known else _resembling(installed, key),
         )
 

@@ -17,6 +17,8 @@ def alias_mismatch(site: Site, installed: Release) -> Iterator[Mismatch]:
     if not numpy or release(numpy) < (1, 24):
         return
     if re.search(r"\b(np|numpy)\.complex\(", installed.read("tensor/basic.py")):
+        scipy = site.package("scipy")
+        needs_later = bool(scipy and release(scipy.version) >= (1, 16))  # NumPy 1.25, from there on
         has_none = release(site.target.python_version) >= (3, 12)
         yield Mismatch(
             package=installed.package.name if installed.package else installed.module,
@@ -25,7 +27,7 @@ def alias_mismatch(site: Site, installed: Release) -> Iterator[Mismatch]:
             found=numpy,
             consequence="it fails at `np.bool` or `np.complex`"
             + ", and such a NumPy needs Python 3.11 or earlier" * has_none,
-            install=("numpy<1.24",),
+            install=("numpy<1.24", *["scipy<1.16"] * needs_later),
         )
 
 
@@ -33,5 +35,6 @@ def lacks_blas_record(site: Site, installed: Release) -> bool:
     """Unless `blas.ldflags` is set, the import asks NumPy's record of its own build for that."""
     numpy = site.folder_of("numpy")
     record = site.view.read_text(os.path.join(numpy, "distutils", "__config__.py")) if numpy else ""
-    is_asked = "__config__.blas_opt_info" in installed.read("configdefaults.py")
+    sources = map(installed.read, ("configdefaults.py", "link/c/cmodule.py"))
+    is_asked = any("__config__.blas_opt_info" in source for source in sources)
     return bool(is_asked and record and not re.search(r"^blas_opt_info *=", record, re.M))

@@ -6,6 +6,7 @@ the rest of a value, and ends a line only at a line feed. Python 3's does none o
 
 import locale
 import re
+import string
 import sys
 from dataclasses import dataclass, field
 
@@ -15,7 +16,7 @@ ENCODING = locale.getpreferredencoding(False) if sys.platform == "win32" else "u
 """In which Theano reads the file."""
 
 _HEADER = re.compile(r"\[([^\]]+)\]")
-_OPTION = re.compile(r"([^:=]+)[:=]\s*(.*)")
+_OPTION = re.compile(r"([^:=]+)[:=](.*)")
 _PYTHON_2_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _PYTHON_2_COMMENT = re.compile(r"rem(\s|$)", re.I)
 
@@ -45,8 +46,9 @@ def read_rc(text: str, *, python_2: bool) -> RcFile:
     section: str | None = None
     current: Option | None = None
     depth, seen = 0, set[tuple[str, str]]()
+    blanks = string.whitespace if python_2 else None  # to Python 2, a no-break space is a letter
     for number, line in enumerate(_PYTHON_2_LINE.findall(text) if python_2 else lines_of(text), 1):
-        words, indent = line.strip(), len(line) - len(line.lstrip())
+        words, indent = line.strip(blanks), len(line) - len(line.lstrip(blanks))
         is_comment = line[0] in "#;" or _PYTHON_2_COMMENT.match(line)
         if not words or (is_comment if python_2 else words[0] in "#;"):
             continue
@@ -64,7 +66,8 @@ def read_rc(text: str, *, python_2: bool) -> RcFile:
         elif section is None:
             file.errors.append((number, "no section such as `[global]` comes before the line"))
         elif option := _OPTION.fullmatch(words):
-            name, value = option[1].rstrip(), _in_python_2(option[2]) if python_2 else option[2]
+            name, value = option[1].rstrip(blanks), option[2].lstrip(blanks)
+            value = _in_python_2(value) if python_2 else value
             if not python_2 and (section, name.lower()) in seen:
                 file.errors.append((number, f"`{name}` is in `[{section}]` twice"))
             seen.add((section, name.lower()))

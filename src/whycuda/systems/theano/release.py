@@ -21,6 +21,8 @@ _TEXT = r"""\s*["'][^"'\n]*["']\s*"""
 _CHOICES = re.compile(
     rf"EnumStr\(((?:{_TEXT},?|\s*\[(?:{_TEXT},?)*\s*\],?)+)\s*(?:\)|allow_override|mutable)"
 )
+_NAMED_CHOICES = re.compile(r"EnumStr\(\*(\w+)\)")
+_WITHDRAWN = re.compile(r"ConfigParam\([^()]*filter=(?:safe_no_dnn_|deprecated_gpuarray_sync)")
 _MODES = re.compile(r"def _?filter_mode\(val\):\s*(?:if val in|str_options =) \[([^\]]*)\]")
 _NUMBERS: dict[str, Literal["int", "float"]] = {"IntParam": "int", "FloatParam": "float"}
 _BOOLEANS = ("True", "False", "true", "false", "1", "0")
@@ -44,6 +46,7 @@ class Takes(NamedTuple):
 
     choices: tuple[str, ...] = ()
     number: Literal["int", "float"] | None = None
+    withdrawn: bool = False
 
 
 class Release:
@@ -112,8 +115,22 @@ def _declarations(source: str) -> Iterator[tuple[str, Takes]]:
         if name == "mode" and not listed:
             listed = _MODES.search(source)
         choices = tuple(re.findall(r"""["']([^"']*)["']""", listed[1])) if listed else ()
+        if named := _NAMED_CHOICES.match(rest, kind.start()) if kind else None:
+            choices = _constant(source, named[1])
         if name == "floatX":
             choices = _PRECISIONS
         elif kind and kind[1] == "BoolParam":
             choices = _BOOLEANS
-        yield name.replace("__", "."), Takes(choices, _NUMBERS.get(kind[1]) if kind else None)
+        number = _NUMBERS.get(kind[1]) if kind else None
+        withdrawn = bool(kind and _WITHDRAWN.match(rest, kind.start()))
+        yield name.replace("__", "."), Takes(choices, number, withdrawn)
+
+
+def _constant(source: str, name: str, depth: int = 2) -> tuple[str, ...]:
+    """A tuple of texts, with perhaps another constant added. Empty if it is anything else."""
+    found = re.search(rf"^{name} = \(((?:{_TEXT},?)+)\s*\)(?: \+ (\w+))?$", source, re.M)
+    if not (found and depth):
+        return ()
+    own = tuple(re.findall(r"""["']([^"']*)["']""", found[1]))
+    added = _constant(source, found[2], depth - 1) if found[2] else ()
+    return own + added if added or not found[2] else ()
