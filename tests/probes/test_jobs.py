@@ -61,6 +61,7 @@ def test_only_deep_imports(machine, deep):
     [
         ({"ON_IMPORT": "import absent"}, ["package-mismatch"]),
         ({"ON_IMPORT": "raise ImportError('libcuda.so.1: cannot open shared object file')"}, []),
+        ({"ON_IMPORT": "raise OSError('libnvcuvid.so.1: cannot open shared object file')"}, []),
         ({"IN_KERNEL": f"raise RuntimeError('{NO_KERNEL}')"}, []),
     ],
 )

@@ -20,7 +20,7 @@ from whycuda.rules.visibility import visible_gpus
 IS_STUB, NO_DEVICE, NOT_READY = 34, 100, 802
 NONE_VISIBLE, MISMATCHES = (NO_DEVICE, 101), (803, 804)
 
-_OF_THE_MACHINE = re.compile(r"cuda|cuinit|gpu|nvidia|nvml|driver|device|DLL load", re.I)
+_OF_THE_MACHINE = re.compile(r"cuda|cuinit|gpu|nvidia|nvml|libnv|driver|device|DLL load", re.I)
 
 
 def suppose(snapshot: Snapshot, what_if: WhatIf) -> Snapshot:
