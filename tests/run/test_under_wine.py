@@ -123,14 +123,27 @@ def test_a_crash_is_traced_to_the_environment_that_a_batch_file_started(windows)
     assert errors(report) == [("native-crash", "STATUS_ACCESS_VIOLATION", "proven")]
 
 
-def test_a_silent_start_names_the_missing_dll_whatever_status_the_script_gives(windows):
-    broken = shutil.copytree(windows.program.parent, windows.root / "broken")
-    (broken / "helper.dll").unlink()
-    (windows.root / "start.bat").write_text("@broken\\train.exe\r\n@exit /b 1\r\n")
-    for command, status in (("broken\\train", 0xC0000135), (".\\start.bat", 1)):
-        report = run(windows, command)
-        assert (report["status"], report["signal"]) == (status, "STATUS_DLL_NOT_FOUND")
-        assert errors(report)[0][1:] == ("helper.dll", "proven")
+@pytest.fixture(scope="module")
+def broken(windows):
+    folder = shutil.copytree(windows.program.parent, windows.root / "broken")
+    (folder / "helper.dll").unlink()
+    return "broken\\train.exe"
+
+
+def test_a_silent_start_names_the_missing_dll(windows, broken):
+    report = run(windows, broken.removesuffix(".exe"))
+    assert (report["status"], report["signal"]) == (0xC0000135, "STATUS_DLL_NOT_FOUND")
+    assert errors(report)[0][1:] == ("helper.dll", "proven")
+
+
+@pytest.mark.parametrize("before", ["", "@exit /b 1\r\n"], ids=["started", "never-seen"])
+def test_so_it_does_in_a_script_that_gives_another_status(windows, broken, before):
+    """On a busy machine the program is gone before it is seen, and only the script names it."""
+    (windows.root / "start.bat").write_text(f"{before}@{broken}\r\n@exit /b 1\r\n")
+    report = run(windows, ".\\start.bat")
+    assert (report["status"], errors(report)[0][1:]) == (1, ("helper.dll", "proven"))
+    was_missed = any("too soon to be seen" in item["why"] for item in report["unchecked"])
+    assert report["signal"] == "STATUS_DLL_NOT_FOUND" or was_missed
 
 
 def test_a_dll_is_named_though_python_says_nothing_of_cuda(windows):

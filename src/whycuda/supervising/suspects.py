@@ -101,7 +101,7 @@ def prime_suspect(outcome: Outcome, tail: str) -> Suspect | None:
         if path and path not in seen:
             ranked.append(((True, False, True), _missed(path, outcome)))
     if not ranked:
-        named = (path for path in _named_programs(outcome) if _has_cuda(path, set()))
+        named = (path for path in _named_programs(outcome) if _leads_to_cuda(path))
         ranked = [((), _missed(path, outcome)) for path in named]
     return max(reversed(ranked), key=lambda each: each[0])[1] if ranked else None
 
@@ -256,6 +256,14 @@ def _has_cuda(path: str, mapped: set[str]) -> bool:
             names = (*file.needed, *mapped)
             return holds_kernels(file) or any(parse_name(name).family for name in names)
     return False
+
+
+def _leads_to_cuda(program: str) -> bool:
+    """For one that was not seen to load anything. Its own libraries often lie beside it."""
+    file = FileView().binary(program)
+    needed = () if isinstance(file, BadBinary) else file.needed
+    beside = (os.path.join(os.path.dirname(program), name) for name in needed)
+    return any(_has_cuda(path, set()) for path in (program, *beside))
 
 
 def _script(member: Member) -> str | None:
