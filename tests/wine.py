@@ -1,11 +1,16 @@
 """Real Windows CPython under Wine, with this checkout of whycuda installed in it."""
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tests.beds import ROOT, bed, conda_create, linked_copy, run
 
@@ -61,6 +66,24 @@ def _boot(prefix):
     subprocess.run(["wineserver", "--wait"], env=environ, check=True)
 
 
+class _Printed:
+    """A pipe that may never end: Wine can leave a program stuck that is killed as it starts."""
+
+    def __init__(self, pipe):
+        self._data = bytearray()
+        self._reader = threading.Thread(target=self._read, args=[pipe], daemon=True)
+        self._reader.start()
+
+    def _read(self, pipe):
+        with pipe:
+            while piece := pipe.read(1 << 16):
+                self._data += piece
+
+    def text(self):
+        self._reader.join(10)
+        return bytes(self._data).decode("utf-8", "replace").replace("\r\n", "\n")
+
+
 class Wine:
     """A Windows machine of its own, with its own registry and drive C."""
 
@@ -89,22 +112,27 @@ class Wine:
     def __exit__(self, *_):
         subprocess.run(["wineserver", "--kill"], env=self.environ)
         subprocess.run(["wineserver", "--wait"], env=self.environ)
+        for process in psutil.process_iter():  # any that is stuck, as `_Printed` describes
+            with suppress(psutil.Error):
+                if process.environ().get("WINEPREFIX") == str(self.prefix):
+                    process.kill()
 
     def run(self, *command, env=None, cwd=None, stdin=b"", timeout=240):
         """A `Path` is given as Windows names it. `WINEPATH` in `env` goes before Windows' PATH."""
-        done = subprocess.run(
-            ["wine", *map(_as_text, command)],
-            env={**self.environ, **{name: _as_text(value) for name, value in (env or {}).items()}},
-            cwd=cwd or self.drive_c,
-            input=stdin,
-            capture_output=True,
-            timeout=timeout,
+        given = {name: _as_text(value) for name, value in (env or {}).items()}
+        words = ["wine", *map(_as_text, command)]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        child = subprocess.Popen(
+            words, bufsize=0, env={**self.environ, **given}, cwd=cwd or self.drive_c, **pipes
         )
-        done.stdout, done.stderr = (
-            stream.decode("utf-8", "replace").replace("\r\n", "\n")
-            for stream in (done.stdout, done.stderr)
-        )
-        return done
+        printed = _Printed(child.stdout), _Printed(child.stderr)
+        try:
+            with suppress(BrokenPipeError), io.BufferedWriter(child.stdin) as writer:
+                writer.write(stdin)
+            child.wait(timeout)
+        finally:
+            child.kill()
+        return subprocess.CompletedProcess(words, child.returncode, *(it.text() for it in printed))
 
     def whycuda(self, *arguments, **options):
         return self.run(self.python, "-m", "whycuda", *arguments, **options)
