@@ -87,7 +87,7 @@ class System(Record, frozen=True, kw_only=True):
     kernel_files: tuple[str, ...] = ()
     """Its own files that must hold code for the GPU."""
     lost_file: str | None = None
-    """A file that every build has, and that is gone. Nothing else of the system is then read."""
+    """A file without which it cannot be imported, and that is gone."""
     missing_extension: str | None = None
     mismatches: tuple[Mismatch, ...] = ()
     tools: tuple[Tool, ...] = ()

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from whycuda.loaders.environ import home_folder
 from whycuda.loaders.view import nearest_existing
+from whycuda.probes.processes import Processes
 
 # Each variable, with the folder that the framework takes without it.
 _CACHES = {
@@ -30,6 +31,13 @@ def make_scratch(environ: Mapping[str, str]) -> str | None:
             except OSError:
                 continue
     return None
+
+
+def scratch_for(processes: Processes) -> str | None:
+    """One that is removed when those processes are closed."""
+    if scratch := make_scratch(processes.environ):
+        processes.remove_at_end(scratch)
+    return scratch
 
 
 def cache_variables(environ: Mapping[str, str], folder: str, scratch: str) -> dict[str, str]:

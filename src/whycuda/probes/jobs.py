@@ -17,7 +17,7 @@ from whycuda.model.systems import System
 from whycuda.model.target import Target
 from whycuda.model.theano import is_locked
 from whycuda.model.toolchain import NVCC
-from whycuda.probes.caches import cache_variables, make_scratch
+from whycuda.probes.caches import cache_variables, scratch_for
 from whycuda.probes.children import Child, Died, Request
 from whycuda.probes.gpus import Bench
 from whycuda.probes.groups import SCRIPTS
@@ -47,8 +47,7 @@ class Jobs:
         chosen = [system for system in systems if system.id != NVCC and self._may_import(system)]
         if not chosen:
             return {}
-        if scratch := make_scratch(self._processes.environ):
-            self._processes.remove_at_end(scratch)
+        if scratch := scratch_for(self._processes):
             self._variables |= cache_variables(
                 self._processes.environ, self._target.working_folder, scratch
             )

@@ -10,7 +10,7 @@ from whycuda.model.julia import JuliaFacts
 from whycuda.model.probes import Job
 from whycuda.model.systems import System
 from whycuda.model.target import Target
-from whycuda.probes.caches import make_scratch
+from whycuda.probes.caches import scratch_for
 from whycuda.probes.processes import Processes, Unavailable
 
 _SECONDS = 1800.0  # for a first precompilation of CUDA.jl and all that it needs
@@ -63,9 +63,8 @@ class Julia:
 
     def _depot_for_new_caches(self) -> dict[str, str]:
         """A cache made here, with today's variables, could freeze the very fault that we seek."""
-        if not (scratch := make_scratch(self._processes.environ)):
+        if not (scratch := scratch_for(self._processes)):
             raise Unavailable("there is no temporary folder for its caches")
-        self._processes.remove_at_end(scratch)
         return {"JULIA_DEPOT_PATH": os.pathsep.join([scratch, *self._facts.depots])}
 
     def _job(self, name: str, code: str, variables: Mapping[str, str]) -> Job:

@@ -17,7 +17,7 @@ from whycuda.loaders.environ import home_folder
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.statuses import status_for
 from whycuda.model.systems import System
-from whycuda.probes.caches import cache_variables, is_root_as_guest, make_scratch
+from whycuda.probes.caches import cache_variables, is_root_as_guest, scratch_for
 from whycuda.probes.processes import Processes, Unavailable
 from whycuda.repair.children import NO_BYTECODE
 from whycuda.repair.pins import SCRIPTS, read_manifest
@@ -49,10 +49,8 @@ def import_systems(
 
 def _caches_of_a_guest(processes: Processes, folder: str) -> dict[str, str]:
     environ = processes.environ
-    if not (is_root_as_guest(home_folder(environ)) and (scratch := make_scratch(environ))):
-        return {}
-    processes.remove_at_end(scratch)
-    return cache_variables(environ, folder, scratch)
+    scratch = scratch_for(processes) if is_root_as_guest(home_folder(environ)) else None
+    return cache_variables(environ, folder, scratch) if scratch else {}
 
 
 def _import(

@@ -28,10 +28,10 @@ def precompile(snapshot: Snapshot, environ: Mapping[str, str]) -> None:
     target, driver = snapshot.target, driver_library(snapshot)
     with closing(Processes(environ, target.working_folder)) as processes, suppress(Unavailable):
         for system in (system for system in snapshot.systems if system.modules):
-            runtime = system.facts.runtime if isinstance(system.facts, JuliaFacts) else None
-            depots = system.facts.depots if isinstance(system.facts, JuliaFacts) else ()
-            if any(map(is_root_as_guest, depots[:1])):
+            assert isinstance(system.facts, JuliaFacts)
+            if any(map(is_root_as_guest, system.facts.depots[:1])):
                 continue
+            runtime = system.facts.runtime
             asks_the_driver = runtime and not (runtime.wanted or runtime.local)
             if not asks_the_driver or (driver and not driver.stub):  # or it would choose no toolkit
                 Julia(processes, target, system).precompile()

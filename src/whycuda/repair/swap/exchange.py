@@ -33,10 +33,9 @@ def exchange(old: Copy, new: Copy, asked_for: str | None = None) -> list[Change]
 
 def _as_included(theirs: dict[str, str], ours: dict[str, str]) -> dict[str, str]:
     """Debian's package has `cudnn_v7.h`, and leaves `cudnn.h` to a link that it makes later."""
-    return {
-        name if name in theirs else re.sub(r"_v\d+(?=\.h$)", "", name): path
-        for name, path in ours.items()
-    } | {name: path for name, path in ours.items() if name in theirs}
+    same = {name: path for name, path in ours.items() if name in theirs}
+    new = {re.sub(r"_v\d+(?=\.h$)", "", name): ours[name] for name in ours if name not in same}
+    return new | same
 
 
 def _as_spelt(folder: str, theirs: dict[str, str], ours: dict[str, str]) -> dict[str, str]:

@@ -21,6 +21,7 @@ _TEXT = r"""\s*["'][^"'\n]*["']\s*"""
 _CHOICES = re.compile(
     rf"EnumStr\(((?:{_TEXT},?|\s*\[(?:{_TEXT},?)*\s*\],?)+)\s*(?:\)|allow_override|mutable)"
 )
+_QUOTED = re.compile(r"""["']([^"']*)["']""")
 _NAMED_CHOICES = re.compile(r"EnumStr\(\*(\w+)\)")
 _WITHDRAWN = re.compile(r"ConfigParam\([^()]*filter=(?:safe_no_dnn_|deprecated_gpuarray_sync)")
 _MODES = re.compile(r"def _?filter_mode\(val\):\s*(?:if val in|str_options =) \[([^\]]*)\]")
@@ -114,7 +115,7 @@ def _declarations(source: str) -> Iterator[tuple[str, Takes]]:
         listed = _CHOICES.match(rest, kind.start()) if kind else None
         if name == "mode" and not listed:
             listed = _MODES.search(source)
-        choices = tuple(re.findall(r"""["']([^"']*)["']""", listed[1])) if listed else ()
+        choices = tuple(_QUOTED.findall(listed[1])) if listed else ()
         if named := _NAMED_CHOICES.match(rest, kind.start()) if kind else None:
             choices = _constant(source, named[1])
         if name == "floatX":
@@ -131,6 +132,6 @@ def _constant(source: str, name: str, depth: int = 2) -> tuple[str, ...]:
     found = re.search(rf"^{name} = \(((?:{_TEXT},?)+)\s*\)(?: \+ (\w+))?$", source, re.M)
     if not (found and depth):
         return ()
-    own = tuple(re.findall(r"""["']([^"']*)["']""", found[1]))
+    own = tuple(_QUOTED.findall(found[1]))
     added = _constant(source, found[2], depth - 1) if found[2] else ()
     return own + added if added or not found[2] else ()
