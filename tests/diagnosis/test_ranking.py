@@ -13,7 +13,7 @@ from whycuda.features.check.presenting import without_causes
 from whycuda.model.findings import STAGES
 from whycuda.model.observed.machine import Machine
 from whycuda.model.observed.probes import Job, Probes
-from whycuda.registry.declarations import Declaration
+from whycuda.registry.declarations import SystemDeclaration
 from whycuda.registry.known import known_systems
 from whycuda.rules.findings import new_finding
 
@@ -73,7 +73,7 @@ def test_a_warning_that_the_error_does_not_name_hides_no_failed_import():
 def test_a_compilers_fault_explains_only_a_job_that_compiles(
     monkeypatch, job, is_explained, at_fault
 ):
-    declared = Declaration(id="alpha", title="Alpha", compiling_jobs={"a kernel": ("beta",)})
+    declared = SystemDeclaration(id="alpha", title="Alpha", compiling_jobs={"a kernel": ("beta",)})
     monkeypatch.setattr(probes, "known_system", lambda _: declared)
     snapshot = after_jobs(IMPORTS, Job(name=job, outcome="failed", error="RuntimeError"))
     fault = new_finding(at_fault, "host-compiler-missing", "cc", "")

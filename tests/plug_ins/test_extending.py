@@ -21,7 +21,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.model.systems import System
 from whycuda.observe.systems import find_systems
 from whycuda.observe.targets.opening import open_site
-from whycuda.registry.declarations import Declaration, DeclaredLoad
+from whycuda.registry.declarations import DeclaredLoad, SystemDeclaration
 from whycuda.sdk.files import FileView, Site
 from whycuda.sdk.loads import Session, use_gpu
 from whycuda.sdk.records import replace
@@ -152,7 +152,7 @@ def names_in(rows, column=0):
 
 def test_the_page_lists_every_field_of_a_declaration():
     declaration, load, _ = map(names_in, tables("field"))
-    assert declaration == set(Declaration.__struct_fields__)
+    assert declaration == set(SystemDeclaration.__struct_fields__)
     assert load == set(DeclaredLoad.__struct_fields__)
 
 

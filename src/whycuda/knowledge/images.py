@@ -30,7 +30,7 @@ class _Table(Record, frozen=True, forbid_unknown_fields=True):
     images: tuple[ImageRow, ...]
 
 
-class Distribution(Record, frozen=True):
+class LinuxDistribution(Record, frozen=True):
     id: str
     version: str
     libc: str
@@ -39,7 +39,7 @@ class Distribution(Record, frozen=True):
 
 
 class _CoreTable(_Table, frozen=True):
-    distributions: dict[str, Distribution]
+    distributions: dict[str, LinuxDistribution]
     driver_branches: tuple[int, ...]
     geforce_refused_from: str
     geforce: str
@@ -52,7 +52,7 @@ class KnownImage(NamedTuple):
     facts: dict[str, str]
     """What the name says, by the pattern's groups."""
     with_nvcc: str | None
-    distribution: Distribution | None
+    distribution: LinuxDistribution | None
 
 
 core_table = lazy_table("images", _CoreTable)

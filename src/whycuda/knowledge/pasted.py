@@ -6,7 +6,7 @@ from functools import cache
 from whycuda.knowledge.causes import causes
 from whycuda.knowledge.tables import read_table
 from whycuda.model.base import Record
-from whycuda.model.paste import FACTS, Fact, Origin
+from whycuda.model.paste import FACTS, FactName, StatementOrigin
 from whycuda.model.versions import numbers
 from whycuda.registry.known import known_systems
 
@@ -48,8 +48,8 @@ class Wording(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """In lower case. Only the lines that hold it are searched."""
     patterns: tuple[str, ...]
     package: str = ""
-    sets: dict[Fact, str] = {}
-    origin: Origin = "field"
+    sets: dict[FactName, str] = {}
+    origin: StatementOrigin = "field"
     hinted: bool = False
     """Whether it only suggests its facts, which then yield to any other and make no error."""
     example: str

@@ -10,7 +10,7 @@ from whycuda.model import actions
 from whycuda.model.base import Record
 from whycuda.model.observed.machine import OperatingSystem
 
-Entry = str | actions.DeclaredAction
+ActionEntry = str | actions.DeclaredAction
 """An action, or a program and its arguments as a line of words in which quotes only group."""
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*["]""")
@@ -25,10 +25,10 @@ class Step(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Something to do. One with actions for a single operating system suits no other."""
 
     say: str
-    run: tuple[Entry, ...] = ()
+    run: tuple[ActionEntry, ...] = ()
     """For any operating system."""
-    linux: tuple[Entry, ...] = ()
-    windows: tuple[Entry, ...] = ()
+    linux: tuple[ActionEntry, ...] = ()
+    windows: tuple[ActionEntry, ...] = ()
     only: OperatingSystem | None = None
     """For a step without actions that suits one operating system."""
     root: bool = False
@@ -39,7 +39,7 @@ class Step(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         check_entries((*self.run, *self.linux, *self.windows))
 
-    def entries_on(self, os: OperatingSystem) -> tuple[Entry, ...]:
+    def entries_on(self, os: OperatingSystem) -> tuple[ActionEntry, ...]:
         return (self.windows if os == "windows" else self.linux) or self.run
 
     def actions_on(self, os: OperatingSystem) -> tuple[actions.Action, ...]:
@@ -53,7 +53,7 @@ class Step(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return bool(self.entries_on(os)) or not (self.linux or self.windows)
 
 
-def action_of(entry: Entry, *, as_root: bool = False) -> actions.DeclaredAction:
+def action_of(entry: ActionEntry, *, as_root: bool = False) -> actions.DeclaredAction:
     """Return the action for which an entry stands."""
     if not isinstance(entry, str):
         return replace(entry, as_root=True) if as_root and hasattr(entry, "as_root") else entry
@@ -65,14 +65,14 @@ def action_of(entry: Entry, *, as_root: bool = False) -> actions.DeclaredAction:
     return actions.Run((program, *words), as_root)
 
 
-def check_entries(entries: Iterable[Entry]) -> None:
+def check_entries(entries: Iterable[ActionEntry]) -> None:
     """Raise ValueError for an entry that is malformed, or that would let a log choose what runs."""
     for entry in entries:
         if problem := _problem_of(entry):
             raise ValueError(problem)
 
 
-def _problem_of(entry: Entry) -> str | None:
+def _problem_of(entry: ActionEntry) -> str | None:
     match entry:
         case str() if _SHELL_SYNTAX.search(_QUOTED.sub("", entry)):
             return f"`{entry}` is not only a program and its words: give an action, or a `script`"

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from whycuda.actions.commands import write_commands
 from whycuda.actions.context import WritingContext
 from whycuda.knowledge.causes import causes
-from whycuda.knowledge.steps import Entry, Step, action_of
+from whycuda.knowledge.steps import ActionEntry, Step, action_of
 from whycuda.logs.indexes import with_usable_index
 from whycuda.logs.installing import for_shown_python
 from whycuda.logs.signatures import Advice, advice
@@ -30,7 +30,7 @@ def remedies(cause: str, facts: Facts, own: tuple[Advice, ...] = ()) -> tuple[Re
     return found or _filled(page, facts)
 
 
-def deciding_step(cause: str, facts: Facts, own: tuple[Entry, ...] = ()) -> Evidence:
+def deciding_step(cause: str, facts: Facts, own: tuple[ActionEntry, ...] = ()) -> Evidence:
     """Return the evidence that ends every `possible` finding: the command that would decide."""
     os = os_of(facts)
     actions = _with_facts(map(action_of, own), facts)

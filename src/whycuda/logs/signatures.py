@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from whycuda.knowledge.causes import causes
-from whycuda.knowledge.steps import Entry, Step, check_entries
+from whycuda.knowledge.steps import ActionEntry, Step, check_entries
 from whycuda.knowledge.tables import read_table
 from whycuda.logs.templates import check_message
 from whycuda.model.base import Record
@@ -50,7 +50,7 @@ class Meaning(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     subject: str = ""
     means: str = ""
     """The step from the message to the cause, where it is not plain."""
-    decide: str | tuple[Entry, ...] = ""
+    decide: str | tuple[ActionEntry, ...] = ""
     """What tells the causes apart, where the first one's page has no better."""
     fix: tuple[Advice, ...] = ()
     """Remedies for the first cause, ahead of those that the cause always has."""
@@ -59,7 +59,7 @@ class Meaning(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
         check_entries(self.deciding_entries)
 
     @property
-    def deciding_entries(self) -> tuple[Entry, ...]:
+    def deciding_entries(self) -> tuple[ActionEntry, ...]:
         return self.decide if isinstance(self.decide, tuple) else (self.decide,) * bool(self.decide)
 
 

@@ -70,7 +70,7 @@ class BaseImage(Record, frozen=True, kw_only=True):
     uses_musl: bool = False
 
 
-class Compilation(Record, frozen=True, kw_only=True):
+class NvccStep(Record, frozen=True, kw_only=True):
     """A step of a Dockerfile that needs nvcc."""
 
     subject: str
@@ -112,7 +112,7 @@ class Description(Record, frozen=True, kw_only=True):
     wsl: bool = False
     container: bool = False
     image: BaseImage | None = None
-    compilations: tuple[Compilation, ...] = ()
+    compilations: tuple[NvccStep, ...] = ()
     service: Service | None = None
     gpus: tuple[StatedGpu, ...] = ()
     driver: str | None = None

@@ -104,7 +104,7 @@ class JobVariables(_Table, frozen=True, kw_only=True):
     """Each variable that moves a compile cache, with the folder that is taken without it."""
 
 
-class Declaration(_Table, frozen=True, kw_only=True):
+class SystemDeclaration(_Table, frozen=True, kw_only=True):
     id: Id
     title: str
     aliases: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ import msgspec
 from whycuda.host.text import decode
 from whycuda.model.findings import MACHINE, Unchecked
 from whycuda.model.observed.toolchain import NVCC
-from whycuda.registry.declarations import Application, Declaration, FileOption, VariableRole
+from whycuda.registry.declarations import Application, FileOption, SystemDeclaration, VariableRole
 from whycuda.registry.own_tables import read_own_table
 from whycuda.registry.sources import DECLARATION, Source, find_sources
 
@@ -22,7 +22,7 @@ _CORE_IDS = (MACHINE, NVCC, "program")
 _problems: list[Unchecked] = []
 
 
-class KnownSystem(Declaration, frozen=True, kw_only=True):
+class KnownSystem(SystemDeclaration, frozen=True, kw_only=True):
     source: Source
 
     @property
@@ -61,7 +61,7 @@ def known_systems() -> tuple[KnownSystem, ...]:
     owners = dict.fromkeys(_CORE_IDS, "whycuda")
     for source in find_sources(_problems):
         with _noting_faults(source, DECLARATION):
-            declared = _read(source, DECLARATION, Declaration)
+            declared = _read(source, DECLARATION, SystemDeclaration)
             if source.kind != "built-in":
                 declared.check_terms()
                 for switch in declared.switches:

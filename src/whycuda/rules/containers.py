@@ -8,7 +8,7 @@ from whycuda.knowledge.catalogue import system_of
 from whycuda.knowledge.compatibility import has_dropped, predates
 from whycuda.knowledge.drivers import native_driver
 from whycuda.knowledge.images import core_table
-from whycuda.model.description import BaseImage, Compilation, Service
+from whycuda.model.description import BaseImage, NvccStep, Service
 from whycuda.model.findings import MACHINE, Certainty, Evidence, FileLines, Finding, Remedy
 from whycuda.model.observed.machine import Gpu
 from whycuda.model.snapshot import Snapshot
@@ -135,7 +135,7 @@ def _no_wheels_for_musl(system: System, image: BaseImage) -> Finding:
     return new_finding(system.id, "platform-unsupported", "image", summary, evidence, [remedy])
 
 
-def _failed_compilation(snapshot: Snapshot, step: Compilation) -> Iterator[Finding]:
+def _failed_compilation(snapshot: Snapshot, step: NvccStep) -> Iterator[Finding]:
     image, known = step.image, system_of(step.subject)
     built = snapshot.system(known.id) if known else None
     system, evidence = built.id if built else MACHINE, [_image_evidence(image)]

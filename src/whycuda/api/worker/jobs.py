@@ -33,7 +33,7 @@ def solve(
     from whycuda.features.solve.permissions import Permissions
     from whycuda.report.trials import trial_line
 
-    audience = solving.Audience(
+    conversation = solving.Conversation(
         caller.tell,
         lambda trial: caller.tell(trial_line(trial)),
         lambda report, snapshot: None,
@@ -41,7 +41,7 @@ def solve(
         caller.confirm,
     )
     options = solving.SolveOptions(seconds, silence, expects_gpu, what_if, ignored, project=project)
-    return solving.solve(words, options, audience).report
+    return solving.solve(words, options, conversation).report
 
 
 def undo(

@@ -10,7 +10,7 @@ from whycuda.cli.did_you_mean import hint_on_script
 from whycuda.cli.output import ask, fitted, layout, show
 from whycuda.cli.reporting import Reporting, report_options
 from whycuda.features.solve.permissions import Permissions
-from whycuda.features.solve.solving import Audience, SolveOptions, solve
+from whycuda.features.solve.solving import Conversation, SolveOptions, solve
 from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Report
 from whycuda.model.results.solve import SolveReport
@@ -72,7 +72,7 @@ def command(
 
     downloads = False if offline or dry_run else yes or answer
     permissions = Permissions(downloads, rerun or (False if dry_run else answer), ask)
-    audience = Audience(
+    conversation = Conversation(
         dialogue.tell,
         lambda trial: show(trial_line(trial, **layout()), err=True),
         show_findings,
@@ -85,7 +85,7 @@ def command(
     )
     roll_back_when_ended()
     try:
-        snapshot, report, interruption = solve(words, chosen, audience)
+        snapshot, report, interruption = solve(words, chosen, conversation)
     except CannotStart as error:
         raise WhycudaError(f"{error}{hint_on_script('solve', words)}") from None
     if not is_text:

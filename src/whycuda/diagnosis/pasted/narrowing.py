@@ -6,7 +6,7 @@ from whycuda.diagnosis.pasted.exclusions import pointed_to, ruled_out
 from whycuda.diagnosis.pasted.findings import STATED
 from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.causes import causes
-from whycuda.knowledge.steps import Entry, action_of
+from whycuda.knowledge.steps import ActionEntry, action_of
 from whycuda.logs import wording
 from whycuda.logs.advice import deciding_step, remedies
 from whycuda.logs.messages.python_facts import old_python
@@ -14,7 +14,7 @@ from whycuda.logs.scanner import Suspicion
 from whycuda.logs.templates import Facts, os_of
 from whycuda.model.actions import Action, Run, RunWhycuda
 from whycuda.model.findings import Evidence, Finding, Remedy
-from whycuda.model.paste import Fact, Paste, Statement
+from whycuda.model.paste import FactName, Paste, Statement
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.hardware import capabilities, driver_cuda, gpus
 
@@ -27,7 +27,7 @@ _INSTEAD = {
 """What makes a program say so where it is not so: it cannot reach the driver, or loads another."""
 _ELSEWHERE = "so the program ran in another environment, job or container than the one described"
 _OF_MEMORY = ("gpu-busy", "gpu-out-of-memory")
-_ANSWERS: dict[tuple[str, ...], tuple[Fact, ...]] = {
+_ANSWERS: dict[tuple[str, ...], tuple[FactName, ...]] = {
     ("nvidia-smi",): ("driver", "driver_answers"),
     ("nvidia-smi", "-L"): ("gpu",),
     ("nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv"): ("gpu", "capability"),
@@ -113,7 +113,9 @@ def _with_stated_facts(own: Facts, paste: Paste, snapshot: Snapshot) -> Facts:
     return facts
 
 
-def _open_question(cause: str, facts: Facts, entries: tuple[Entry, ...], paste: Paste) -> Evidence:
+def _open_question(
+    cause: str, facts: Facts, entries: tuple[ActionEntry, ...], paste: Paste
+) -> Evidence:
     """Return the deciding step, or a whole check where the text has already answered that."""
     asked = tuple(map(action_of, entries)) or causes()[cause].confirm.actions_on(os_of(facts))
     is_answered = any(_answer(action, cause, paste) for action in asked)

@@ -54,8 +54,8 @@ class SolveOptions:
 
 
 @dataclass(frozen=True)
-class Audience:
-    """Whom `solve` tells and asks."""
+class Conversation:
+    """How `solve` tells and asks its user."""
 
     tell: Tell
     show_trial: Callable[[TrialSummary], None]
@@ -73,7 +73,7 @@ class Solved(NamedTuple):
     """The Ctrl-C or the signal that cut the trials short, to be raised after the report."""
 
 
-def solve(words: Sequence[str], options: SolveOptions, audience: Audience) -> Solved:
+def solve(words: Sequence[str], options: SolveOptions, conversation: Conversation) -> Solved:
     if options.expects_gpu and (os.name == "nt" or os.path.exists(_WSL_GPU)):
         raise WhycudaError("--expect-gpu needs Linux: Windows and WSL do not show who uses the GPU")
     with scratch_folder() as folder:
@@ -90,15 +90,15 @@ def solve(words: Sequence[str], options: SolveOptions, audience: Audience) -> So
         report = SolveReport(outcome="unsolved", summary=wording.INTERRUPTED_COMMAND)
         return Solved(None, report, SystemExit(run.trace.ending.status))
     if not run.outcome.ends_line:
-        audience.tell("")
-    audience.tell(wording.first_failure(failure, run.outcome.working_folder))
+        conversation.tell("")
+    conversation.tell(wording.first_failure(failure, run.outcome.working_folder))
     examined = examine_failure(run, options.what_if, options.ignored)
     examined = with_named_project(examined, options.project)
     command = Command(
         tuple(words), run.outcome.environ, run.outcome.working_folder, {}, _input_file()
     )
     with scratch_beside(examined.snapshot.target if examined.snapshot else None) as scratch:
-        solved = _solve(command, failure, examined, scratch, options, audience)
+        solved = _solve(command, failure, examined, scratch, options, conversation)
     if is_here and solved.report.works and examined.request:
         remember_success(run.outcome, examined.request, is_proof=False)
     return solved
@@ -116,18 +116,18 @@ def _solve(
     examined: Examined,
     scratch: str,
     options: SolveOptions,
-    audience: Audience,
+    conversation: Conversation,
 ) -> Solved:
-    snapshot, permissions = examined.snapshot, audience.permissions
+    snapshot, permissions = examined.snapshot, conversation.permissions
     target, nvml = (snapshot.target, snapshot.probes.nvml) if snapshot else (None, None)
     bench = Bench(
         isolations(target, scratch),
-        Stager(snapshot, options.what_if, scratch, without_routine(audience.tell)),
+        Stager(snapshot, options.what_if, scratch, without_routine(conversation.tell)),
         options.seconds,
         options.silence,
         options.expects_gpu,
         nvml.gpus if nvml else (),
-        audience.show_trial,
+        conversation.show_trial,
     )
     permissions.on_wait = bench.leave_out
     whole = Subject(command, failure, is_whole=True, given=failure.environ or None)
@@ -138,7 +138,7 @@ def _solve(
     except (KeyboardInterrupt, SystemExit) as stop:
         interruption = stop
     report = report_on_failure(examined.report, found)
-    audience.show_findings(report, snapshot)
+    conversation.show_findings(report, snapshot)
     verifier, applied = Verifier(found), Applied(None, ())
     steps = [
         ProvenRepair(proven_finding(it, found), wording.step_of(it), it.variation.repairs)
@@ -146,7 +146,7 @@ def _solve(
         if it.variation.repairs
     ]
     if steps and examined.request and not found.needs_the_shell:
-        request, confirm = examined.request, audience.confirm
+        request, confirm = examined.request, conversation.confirm
         applied = apply_repairs(
             request,
             options.what_if,
@@ -154,8 +154,8 @@ def _solve(
             steps,
             verifier.verify,
             confirm,
-            audience.tell,
-            audience.is_project,
+            conversation.tell,
+            conversation.is_project,
         )
     if failure.is_like(verifier.remaining) and not applied.id:
         found.reconsider()

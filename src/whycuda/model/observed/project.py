@@ -5,7 +5,7 @@ from typing import Literal
 from whycuda.model.base import Record
 
 ProjectTool = Literal["uv", "pixi", "poetry", "pip", "pip-tools", "conda"]
-Role = Literal["requirement", "constraint", "override"]
+RequirementRole = Literal["requirement", "constraint", "override"]
 
 STAND_IN_LABEL = "+empty"
 """Ends the version of a wheel with no files, which keeps the real package out of a project."""
@@ -21,7 +21,7 @@ class Declaration(Record, frozen=True, kw_only=True):
     line: int
     keys: tuple[str, ...] = ()
     """In TOML or YAML, the way to the list or table that holds it."""
-    role: Role = "requirement"
+    role: RequirementRole = "requirement"
     versions: str = ""
     extras: tuple[str, ...] = ()
     marker: str = ""

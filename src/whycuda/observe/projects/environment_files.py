@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from whycuda.model.observed.project import Declaration
 from whycuda.model.requirements import name_as_written, requirement_name
-from whycuda.observe.projects.listing import Listing, Read
+from whycuda.observe.projects.listing import ProjectListing, Read
 from whycuda.observe.projects.requirements_files import add_entry
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ CONDA_KEYS, PIP_KEYS = ("dependencies",), ("dependencies", "pip")
 _PLAIN_ENTRY = re.compile(r"^\s*-\s+[\"']?((?:\S+::)?\w[\w.-]*)(?![\w.-]*[:+/])[^;\n]*$", re.M)
 
 
-def add_environment(listing: Listing, read: Read, path: str) -> None:
+def add_environment(listing: ProjectListing, read: Read, path: str) -> None:
     """Add what the file asks of conda and of pip. One that is not YAML asks for nothing."""
     listing.files.append(path)
     for item in _items(_root(read(path)), "dependencies"):

@@ -148,12 +148,12 @@ class _Finder:
         paths = self._view.find_all([folder], "requirements*.txt", "*-requirements.txt")
         if not paths:
             return
-        from whycuda.observe.projects.listing import Listing
+        from whycuda.observe.projects.listing import ProjectListing
         from whycuda.observe.projects.requirements_files import add_requirements
 
         merits, entries = {}, {}
         for path in paths:
-            add_requirements(listing := Listing(), self._view.read_text, path)
+            add_requirements(listing := ProjectListing(), self._view.read_text, path)
             entries[path] = [it for it in listing.declarations if it.role == "requirement"]
             names = {it.name for it in entries[path] if it.name and not it.marker}
             is_main = os.path.basename(path) == "requirements.txt"

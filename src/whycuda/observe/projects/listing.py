@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from whycuda.model.observed.project import Declaration, Role
+from whycuda.model.observed.project import Declaration, RequirementRole
 from whycuda.model.requirements import normalised
 
 Read = Callable[[str], str]
@@ -19,7 +19,7 @@ _MARKER = re.compile(r";\s*(?=[(\s]*(?:['\"]|\w+\s*(?:[<>=!~]|in\b|not\b)))")
 
 
 @dataclass
-class Listing:
+class ProjectListing:
     declarations: list[Declaration] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     own_names: set[str] = field(default_factory=set)
@@ -42,7 +42,11 @@ def without_marker(requirement: str) -> tuple[str, str]:
 
 
 def declaration_of(
-    text: str, file: str, line: int, keys: tuple[str, ...] = (), role: Role = "requirement"
+    text: str,
+    file: str,
+    line: int,
+    keys: tuple[str, ...] = (),
+    role: RequirementRole = "requirement",
 ) -> Declaration:
     """Return the declaration for one of pip's requirements, or for a path or an address."""
     wanted, marker = without_marker(text)

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from whycuda.model.observed.project import Declaration, Project, Role
+from whycuda.model.observed.project import Declaration, Project, RequirementRole
 from whycuda.model.requirements import normalised
-from whycuda.observe.projects.listing import Listing, Read, declaration_of, located
+from whycuda.observe.projects.listing import ProjectListing, Read, declaration_of, located
 
 Keys = tuple[str, ...]
 
@@ -47,13 +47,13 @@ class Manifest:
         values = self.at(*keys)
         return [it for it in (values if isinstance(values, list) else [values]) if type(it) is str]
 
-    def in_list(self, keys: Keys, role: Role = "requirement") -> Iterator[Declaration]:
+    def in_list(self, keys: Keys, role: RequirementRole = "requirement") -> Iterator[Declaration]:
         for text in self.strings(*keys):
             line = self._line(keys[-1], rf"[\"']{re.escape(text.partition(chr(34))[0])}")[0]
             yield declaration_of(text, self.path, line, keys, role)
 
     def in_table(
-        self, keys: Keys, role: Role = "requirement", *, conda: bool = False
+        self, keys: Keys, role: RequirementRole = "requirement", *, conda: bool = False
     ) -> Iterator[Declaration]:
         for name, value in self.table(*keys).items():
             line, text = self._line(".".join(keys), rf"^\s*[\"']?{re.escape(name)}[\"']?\s*=")
@@ -89,7 +89,7 @@ def marker_in(fields: dict[str, Any]) -> str:
     return str(fields.get("markers") or fields.get("env-markers") or platform)
 
 
-def add_standard(listing: Listing, manifest: Manifest) -> None:
+def add_standard(listing: ProjectListing, manifest: Manifest) -> None:
     """Add what a pyproject.toml asks for in the tables that all tools share."""
     listing.files.append(manifest.path)
     listing.own_names.update(map(normalised, manifest.strings("project", "name")))
@@ -99,7 +99,7 @@ def add_standard(listing: Listing, manifest: Manifest) -> None:
     listing.declarations += (it for keys in lists for it in manifest.in_list(keys))
 
 
-def add_uv(listing: Listing, read: Read, path: str) -> None:
+def add_uv(listing: ProjectListing, read: Read, path: str) -> None:
     """Add what a uv project and its workspace's members ask for, and its indexes."""
     root = Manifest(read, path)
     add_standard(listing, root)
@@ -128,7 +128,7 @@ def _in_workspace(root: Manifest, key: str) -> set[str]:
     return {os.path.normpath(path) for pattern in patterns for path in glob.glob(pattern)}
 
 
-def add_poetry(listing: Listing, read: Read, path: str) -> None:
+def add_poetry(listing: ProjectListing, read: Read, path: str) -> None:
     """Add what a Poetry project asks for in every group, and its sources."""
     manifest = Manifest(read, path)
     add_standard(listing, manifest)
@@ -152,7 +152,7 @@ def pixi_root(path: str) -> Keys:
     return ("tool", "pixi") if os.path.basename(path) == "pyproject.toml" else ()
 
 
-def add_pixi(listing: Listing, read: Read, project: Project, subdir: str) -> None:
+def add_pixi(listing: ProjectListing, read: Read, project: Project, subdir: str) -> None:
     """Add what the workspace asks for in one environment, on one platform."""
     manifest, root = Manifest(read, project.file), pixi_root(project.file)
     if root:
@@ -175,7 +175,7 @@ def add_pixi(listing: Listing, read: Read, project: Project, subdir: str) -> Non
     _add_indexes(listing, manifest, (*root, "workspace", "pypi-options"), "extra-index-urls")
 
 
-def _add_indexes(listing: Listing, manifest: Manifest, keys: Keys, others: str) -> None:
+def _add_indexes(listing: ProjectListing, manifest: Manifest, keys: Keys, others: str) -> None:
     def places(key: str) -> list[str]:
         tables = (it.get("path") or it.get("url") for it in manifest.tables(*keys, key))
         return [located(str(it), manifest.path) for it in (*manifest.strings(*keys, key), *tables)]

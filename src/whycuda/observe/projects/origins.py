@@ -12,7 +12,7 @@ from whycuda.model.observed.target import Target
 from whycuda.model.requirements import normalised, requirement_name
 from whycuda.observe.installed.records import conda_packages_in, distributions_in
 from whycuda.observe.installed.requirements import applies, parse_requirement, requirements_of
-from whycuda.observe.projects.listing import Listing, without_marker
+from whycuda.observe.projects.listing import ProjectListing, without_marker
 from whycuda.observe.projects.reading import read_project
 
 
@@ -33,7 +33,7 @@ def holds_here(marker: str, target: Target) -> bool:
 class Origins:
     """The installed packages, and the ways from a project's entries to them."""
 
-    def __init__(self, target: Target, listing: Listing) -> None:
+    def __init__(self, target: Target, listing: ProjectListing) -> None:
         view, self._target, self._listing = FileView(), target, listing
         sites = reversed(target.import_path)
         self.wheels = {it.name: it for site in sites for it in distributions_in(view, site)}

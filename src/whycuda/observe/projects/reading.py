@@ -9,7 +9,7 @@ from whycuda.model.observed.project import Project
 from whycuda.model.observed.target import Target
 from whycuda.observe.projects import manifests
 from whycuda.observe.projects.environment_files import add_environment
-from whycuda.observe.projects.listing import Listing, Read
+from whycuda.observe.projects.listing import ProjectListing, Read
 from whycuda.observe.projects.requirements_files import add_requirements
 
 
@@ -22,9 +22,9 @@ def own_platform(target: Target) -> Platform:
     return platform_of("windows" if os.name == "nt" else "linux", target.platform)
 
 
-def read_project(project: Project, target: Target, read: Read = read_saved) -> Listing:
+def read_project(project: Project, target: Target, read: Read = read_saved) -> ProjectListing:
     """Return what the project's files ask for, with those that they include."""
-    listing = Listing()
+    listing = ProjectListing()
     match project.tool:
         case "uv":
             manifests.add_uv(listing, read, project.file)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from whycuda.model.observed.project import Role
-from whycuda.observe.projects.listing import Listing, Read, declaration_of, located
+from whycuda.model.observed.project import RequirementRole
+from whycuda.observe.projects.listing import ProjectListing, Read, declaration_of, located
 
 COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
@@ -18,7 +18,9 @@ _OUTPUT = ("-o", "--output-file")
 _NOT_SOURCES = (*_OUTPUT, "-c", "--constraint", "--constraints", "--override")
 
 
-def add_requirements(listing: Listing, read: Read, path: str, role: Role = "requirement") -> None:
+def add_requirements(
+    listing: ProjectListing, read: Read, path: str, role: RequirementRole = "requirement"
+) -> None:
     """Add what a file and those that it includes ask for."""
     if path not in listing.files:
         listing.files.append(path)
@@ -27,13 +29,13 @@ def add_requirements(listing: Listing, read: Read, path: str, role: Role = "requ
 
 
 def add_entry(
-    listing: Listing,
+    listing: ProjectListing,
     read: Read,
     text: str,
     path: str,
     line: int,
     keys: tuple[str, ...] = (),
-    role: Role = "requirement",
+    role: RequirementRole = "requirement",
 ) -> None:
     """Add one line's requirement, or else each of its options."""
     for part in map(str.strip, _BEFORE_OPTION.split(text)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from whycuda.host.saved_text import SavedText, line_end_of, lines_of
 from whycuda.model.observed.project import Declaration, Project
 from whycuda.model.observed.target import Target
-from whycuda.observe.projects.listing import Listing
+from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.origins import holds_here
 from whycuda.observe.projects.reading import read_project
 from whycuda.repair.disk.changes import StepError
@@ -58,7 +58,7 @@ class Draft:
         self._added[path] = content
 
     @property
-    def listing(self) -> Listing:
+    def listing(self) -> ProjectListing:
         return read_project(self._project, self._target, self.read)
 
     def entries(self, name: str, *, conda: bool = False) -> list[Declaration]:

@@ -11,7 +11,7 @@ from whycuda.sdk.records import replace
 from whycuda.sdk.settings import Allowance, SavedText
 from whycuda.sdk.versions import major, release
 
-from .facts import Backend, Entry, FileFault, TheanoFacts
+from .facts import Backend, ConfigEntry, FileFault, TheanoFacts
 from .flags import read_flags
 from .rcfile import ENCODING, Option, RcFile, read_rc
 from .release import InstalledRelease
@@ -108,7 +108,7 @@ def _has_legacy_locale(site: Site) -> bool:
     return site.os == "windows" or not re.search(r"^(C|POSIX)$|utf-?8", locale, re.I)
 
 
-def _file_entries(site: Site, installed: InstalledRelease, files: _Files) -> Iterator[Entry]:
+def _file_entries(site: Site, installed: InstalledRelease, files: _Files) -> Iterator[ConfigEntry]:
     options = [(path, option) for path, file in files for option in file.options[:_MOST_ENTRIES]]
     referred = {name.lower() for _, it in options for name in _REFERENCE.findall(it.value)}
     # A section with no keys of its own inherits those of DEFAULT too.
@@ -124,7 +124,7 @@ def _file_entries(site: Site, installed: InstalledRelease, files: _Files) -> Ite
                 yield replace(entry, value=_interpolated(entry.value, names, allowance))
 
 
-def _file_entry(installed: InstalledRelease, path: str, option: Option, under: str) -> Entry:
+def _file_entry(installed: InstalledRelease, path: str, option: Option, under: str) -> ConfigEntry:
     def known(key: str) -> str | None:
         """Return the release's spelling of a key, since `configparser` ignores case."""
         spelled = "floatX" if key == "floatx" else key
@@ -139,7 +139,7 @@ def _file_entry(installed: InstalledRelease, path: str, option: Option, under: s
     meant = name if section == "global" else f"{section}.{name}"
     key = known(meant) or (known(name) if "." in name or installed.main_keys else None)
     home = (key or "").rpartition(".")[0].replace(".", installed.separator) or "global"
-    entry = Entry(
+    entry = ConfigEntry(
         key=option.name if under == "global" else meant,
         written=option.name,
         section=under,
@@ -151,7 +151,9 @@ def _file_entry(installed: InstalledRelease, path: str, option: Option, under: s
     return _as_declared(installed, entry, key, meant)
 
 
-def _as_declared(installed: InstalledRelease, entry: Entry, key: str | None, meant: str) -> Entry:
+def _as_declared(
+    installed: InstalledRelease, entry: ConfigEntry, key: str | None, meant: str
+) -> ConfigEntry:
     """Return the entry with what its key accepts, or with no `key` as an unknown one."""
     if key:
         return replace(entry, key=key, **installed.main_keys.get(key, {}))
@@ -181,10 +183,10 @@ def _interpolated(value: str, names: dict[str, str], allowance: Allowance) -> st
         return value
 
 
-def _flag_entries(installed: InstalledRelease, variable: str, flags: str) -> Iterator[Entry]:
+def _flag_entries(installed: InstalledRelease, variable: str, flags: str) -> Iterator[ConfigEntry]:
     for written, value in (read_flags(flags) or {}).items():
         key = written.strip().replace("__", ".")
-        entry = Entry(key=key, written=written, value=value, source=variable, standing="read")
+        entry = ConfigEntry(key=key, written=written, value=value, source=variable, standing="read")
         if written != key.replace(".", installed.separator):
             entry = replace(entry, standing="misplaced")
         yield _as_declared(installed, entry, key if installed.knows(key) else None, key)

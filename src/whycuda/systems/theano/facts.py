@@ -11,7 +11,7 @@ DRIVER_LINK = "libcuda.so"
 """The only name under which libgpuarray asks for the driver."""
 
 
-class Entry(Record, frozen=True, kw_only=True):
+class ConfigEntry(Record, frozen=True, kw_only=True):
     """A key that the user has set."""
 
     key: str
@@ -72,7 +72,7 @@ class TheanoFacts(Record, frozen=True, kw_only=True, tag="theano", tag_field="ki
     separator: str = "."
     rc_file: str
     """The file to which a new key is added."""
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[ConfigEntry, ...] = ()
     file_faults: tuple[FileFault, ...] = ()
     backends: tuple[Backend, ...] = ("cpu",)
     """The back ends that this release has."""
@@ -93,7 +93,7 @@ class TheanoFacts(Record, frozen=True, kw_only=True, tag="theano", tag_field="ki
     """The cached GPU module, with the CUDA that it was built for, where that is not nvcc's."""
     locks: tuple[CompileLock, ...] = ()
 
-    def entry(self, key: str) -> Entry | None:
+    def entry(self, key: str) -> ConfigEntry | None:
         return next((it for it in self.entries if (it.key, it.standing) == (key, "read")), None)
 
     def value(self, key: str, default: str = "") -> str:

@@ -41,7 +41,7 @@ _DECLARING = (
 )
 
 Takes = dict[str, Any]
-"""The fields of an `Entry` that say what its key accepts."""
+"""The fields of a `ConfigEntry` that say what its key accepts."""
 
 
 class InstalledRelease:

@@ -7,7 +7,7 @@ import sys
 
 assert sys.platform == "linux"
 
-from whycuda.experiment.isolation.landlock.paths import Entry, Paths
+from whycuda.experiment.isolation.landlock.paths import PathEntry, Paths
 from whycuda.experiment.isolation.landlock.stand_ins import StandIns
 from whycuda.experiment.isolation.linux.kernel import failure, is_kernel_path
 
@@ -26,17 +26,17 @@ class Copies:
         """Whether the trial may change what is at the path."""
         return f"{path}/".startswith(self._own)
 
-    def for_reading(self, entry: Entry) -> str:
+    def for_reading(self, entry: PathEntry) -> str:
         return self._stand_ins.of.get(entry.actual, entry.actual)
 
-    def for_running(self, entry: Entry) -> str:
+    def for_running(self, entry: PathEntry) -> str:
         """A program finds its files from where it lies, so one that was placed is copied there."""
         is_elsewhere = entry.actual != os.path.join(entry.folder, entry.name)
         if is_elsewhere and not self.is_own(entry.actual) and os.path.isfile(entry.actual):
             return self._copy(entry)
         return entry.actual
 
-    def for_opening(self, entry: Entry, flags: int) -> str:
+    def for_opening(self, entry: PathEntry, flags: int) -> str:
         actual = entry.actual
         if flags & os.O_TMPFILE == os.O_TMPFILE:
             return self._writable_folder(actual)
@@ -53,12 +53,12 @@ class Copies:
         _refuse_unless(os.access(actual, os.W_OK), actual)
         return self._copy(entry, is_emptied=bool(flags & os.O_TRUNC))
 
-    def for_creating(self, entry: Entry) -> str:
+    def for_creating(self, entry: PathEntry) -> str:
         if os.path.lexists(entry.actual):
             return entry.actual
         return f"{self._writable_folder(entry.folder)}/{entry.name}"
 
-    def for_removing(self, entry: Entry) -> str:
+    def for_removing(self, entry: PathEntry) -> str:
         """Return the entry's own place, from which it can be removed, renamed or replaced."""
         if entry.name in (".", ".."):
             raise failure(errno.EINVAL)
@@ -68,11 +68,11 @@ class Copies:
             self._stand_ins.replace_marker(place, entry.actual)
         return place
 
-    def for_replacing(self, entry: Entry) -> str:
+    def for_replacing(self, entry: PathEntry) -> str:
         is_there = os.path.lexists(entry.actual)
         return self.for_removing(entry) if is_there else self.for_creating(entry)
 
-    def for_changing(self, entry: Entry) -> str:
+    def for_changing(self, entry: PathEntry) -> str:
         """Return the entry's copy, whose mode, times or length may change, if it can have one."""
         actual = entry.actual
         status = os.lstat(actual)
@@ -94,7 +94,7 @@ class Copies:
             self._paths.forget()
         return self._stand_ins.make(folder)
 
-    def _copy(self, entry: Entry, *, is_emptied: bool = False) -> str:
+    def _copy(self, entry: PathEntry, *, is_emptied: bool = False) -> str:
         """Put a copy of a real file in place of its marker."""
         import shutil
 

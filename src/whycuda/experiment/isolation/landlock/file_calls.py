@@ -6,7 +6,7 @@ import sys
 assert sys.platform == "linux"
 
 from whycuda.experiment.isolation.landlock.copies import Copies
-from whycuda.experiment.isolation.landlock.paths import Entry, Paths
+from whycuda.experiment.isolation.landlock.paths import PathEntry, Paths
 from whycuda.experiment.isolation.landlock.stand_ins import StandIns
 from whycuda.experiment.isolation.landlock.system_calls import SystemCall, number_of
 from whycuda.experiment.isolation.landlock.tracing import StoppedCall
@@ -53,11 +53,11 @@ class FileCalls:
 
     def _find(
         self, stopped: StoppedCall, call: SystemCall, index: int, path: str, follows: bool
-    ) -> Entry:
+    ) -> PathEntry:
         base = "/" if path.startswith("/") else stopped.open_file(index - 1 if call.at else None)
         return self.paths.find(stopped.thread, base, path, follows)
 
-    def _place(self, call: SystemCall, entry: Entry, flags: int) -> str:
+    def _place(self, call: SystemCall, entry: PathEntry, flags: int) -> str:
         match call.action:
             case "read":
                 return self.copies.for_reading(entry)
@@ -86,7 +86,7 @@ class FileCalls:
             stopped.answer(0)
 
     def _handle_pair(
-        self, stopped: StoppedCall, call: SystemCall, index: int, old: Entry, flags: int
+        self, stopped: StoppedCall, call: SystemCall, index: int, old: PathEntry, flags: int
     ) -> None:
         """Rename or link. Before Linux 5.19 Landlock lets no trial do so between two folders."""
         second = index + 1 + call.at

@@ -14,7 +14,7 @@ _MOST_LINKS = 40
 _MOST_REMEMBERED = 100_000
 
 
-class Entry(NamedTuple):
+class PathEntry(NamedTuple):
     folder: str
     """Real, or made by the trial. Never a stand-in."""
     name: str
@@ -27,13 +27,13 @@ class Entry(NamedTuple):
 class Paths:
     def __init__(self, stand_ins: StandIns) -> None:
         self._stand_ins = stand_ins
-        self._known: dict[tuple[str, str, bool], Entry] = {}
+        self._known: dict[tuple[str, str, bool], PathEntry] = {}
 
     def forget(self) -> None:
         """Drop what is remembered, since an entry has changed."""
         self._known.clear()
 
-    def find(self, thread: int, base: str, path: str, follows: bool, links: int = 0) -> Entry:
+    def find(self, thread: int, base: str, path: str, follows: bool, links: int = 0) -> PathEntry:
         """Return the entry that a thread names from a folder. It `follows` a last link or not."""
         key = ("/" if path.startswith("/") else base, path, follows)
         if not (entry := self._known.get(key)):
@@ -45,7 +45,7 @@ class Paths:
                 self._known[key] = entry
         return entry
 
-    def _find(self, thread: int, base: str, path: str, follows: bool, links: int) -> Entry:
+    def _find(self, thread: int, base: str, path: str, follows: bool, links: int) -> PathEntry:
         reals = self._stand_ins.reals
         head, _, name = path.rstrip("/").rpartition("/")
         if head:
@@ -53,7 +53,7 @@ class Paths:
         else:
             folder, is_moved = reals.get(base, base), base in reals
         if name in ("", "."):
-            return Entry(folder, ".", folder, is_moved)
+            return PathEntry(folder, ".", folder, is_moved)
         actual = plain = f"/{name}" if folder == "/" else f"{folder}/{name}"
         if name == "..":
             actual = os.path.dirname(folder) if os.path.isdir(folder) else plain
@@ -69,7 +69,7 @@ class Paths:
                     raise failure(errno.ELOOP)
                 entry = self.find(thread, folder, link, True, links + 1)
                 return entry._replace(is_moved=True) if is_moved else entry
-        return Entry(folder, name, reals.get(actual, actual), is_moved or actual in reals)
+        return PathEntry(folder, name, reals.get(actual, actual), is_moved or actual in reals)
 
 
 def _link_text(path: str, thread: int) -> str | None:

@@ -26,7 +26,7 @@ _VERSIONS = re.compile(r"[\w.*+,<>=!~-]*")
 _WHEEL = re.compile(r"[\w.]+-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$")
 
 
-class Entry(NamedTuple):
+class PackageEntry(NamedTuple):
     package: StatedPackage
     pythons: Pythons
 
@@ -70,7 +70,7 @@ def setup_of(
     path: str,
     choices: Choices,
     conditions: Conditions,
-    entries: Iterable[Entry],
+    entries: Iterable[PackageEntry],
     left_out: tuple[str, ...] = (),
     *,
     is_complete: bool = False,

@@ -7,7 +7,7 @@ from typing import cast
 
 from whycuda.knowledge.drivers import driver_of_file_version
 from whycuda.knowledge.pasted import Wording, expression, pasted_tables
-from whycuda.model.paste import PACKAGE_FACTS, Fact, Statement
+from whycuda.model.paste import PACKAGE_FACTS, FactName, Statement
 from whycuda.model.requirements import normalised
 from whycuda.observe.described.pastes.lines import Line
 from whycuda.observe.described.pastes.moods import is_advice, is_plain, telling_parts
@@ -16,7 +16,7 @@ _LEAD_IN = 30
 _MOST_LINES = 300
 _LONGEST_QUOTE = 100
 _OF_CUDA = ("cuda", "for_cuda", "driver_cuda", "runtime", "toolkit")
-_COLUMNS: dict[str, Fact] = {
+_COLUMNS: dict[str, FactName] = {
     **dict.fromkeys(("name", "gpu_name"), "gpu"),
     "driver_version": "driver",
     "compute_cap": "capability",
@@ -41,7 +41,7 @@ def _stated(wording: Wording, lines: Sequence[Line]) -> Iterator[Statement]:
     for found, is_hinted in _matches(wording, lines):
         groups = found.groupdict()
         package = normalised(groups.pop("name", None) or wording.package)
-        taken = {cast("Fact", name): it for name, it in groups.items()}
+        taken = {cast("FactName", name): it for name, it in groups.items()}
         for fact, value in (taken | wording.sets).items():
             if value is not None:
                 yield Statement(
@@ -67,7 +67,7 @@ def _matches(wording: Wording, lines: Sequence[Line]) -> Iterator[tuple[re.Match
                 yield found, is_hinted or not is_plain(text, *lead_in)
 
 
-def _plain(fact: Fact, value: str) -> str:
+def _plain(fact: FactName, value: str) -> str:
     if fact == "sees_gpu":
         return "yes" if value.lower() in ("true", "yes") else "no"
     if fact in _OF_CUDA and value.isdigit():  # as the API gives it, 12040, or a label, 124

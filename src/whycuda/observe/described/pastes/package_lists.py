@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from whycuda.knowledge.pasted import VERSION
-from whycuda.model.paste import Fact, Statement
+from whycuda.model.paste import FactName, Statement
 from whycuda.model.requirements import normalised
 from whycuda.observe.described.pastes.lines import Line
 from whycuda.registry.terms import with_terms
@@ -51,7 +51,7 @@ def list_statements(lines: Sequence[Line]) -> Iterator[Statement]:
     """Yield what each row of a list of packages states."""
     for line in lines:
         for row in filter(None, map(row_of, _rows_in(line.text))):
-            stated: dict[Fact, str | None] = {
+            stated: dict[FactName, str | None] = {
                 "version": row.version,
                 "build": row.build,
                 "source": row.source,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from whycuda.knowledge.portability import Platform
-from whycuda.observe.projects.listing import Listing
+from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import DEPENDENCIES
 from whycuda.observe.projects.reading import read_saved
 from whycuda.observe.projects.requirements_files import (
@@ -83,7 +83,7 @@ class PipTools(Pip):
     sync_words = "pip-sync"
 
     def locked(self) -> Locked:
-        add_requirements(listing := Listing(), read_saved, self.project.lock or "")
+        add_requirements(listing := ProjectListing(), read_saved, self.project.lock or "")
         return {it.name: [it.versions.lstrip("=")] for it in listing.declarations}
 
     def spelt(self, path: str) -> str:

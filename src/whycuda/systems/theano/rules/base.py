@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from whycuda.sdk.remedies import Remedy, SettingEdit, SetVariable
 from whycuda.sdk.rules import Evidence, Finding, Reporter, Severity, Trait, listed, set_in
 
-from ..facts import Entry, TheanoFacts
+from ..facts import ConfigEntry, TheanoFacts
 from ..flags import read_flags, write_flags
 
 
@@ -26,7 +26,7 @@ class TheanoContext(Reporter[TheanoFacts]):
             "config-invalid", subject, summary, evidence, remedies, severity=severity, traits=traits
         )
 
-    def shown(self, entry: Entry) -> Evidence:
+    def shown(self, entry: ConfigEntry) -> Evidence:
         """Return a setting as it is written, and where."""
         setting, source = f"[{entry.section}] {entry.written} = {entry.value}", entry.source
         if not entry.path:

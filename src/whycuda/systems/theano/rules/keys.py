@@ -7,7 +7,7 @@ from whycuda.sdk.remedies import Remedy, SettingEdit
 from whycuda.sdk.rules import Evidence, Finding, listed
 from whycuda.sdk.versions import numbers
 
-from ..facts import Entry, TheanoFacts
+from ..facts import ConfigEntry, TheanoFacts
 from ..flags import read_flags
 from ..release_table import NEVER_RELEASED
 from .base import TheanoContext
@@ -54,7 +54,7 @@ def _misread_flags(theano: TheanoContext) -> Iterator[Finding]:
         yield theano.invalid(variable, summary, evidence, theano.set_flags("correct that", flags))
 
 
-def _wrong_value(theano: TheanoContext, entry: Entry) -> Iterator[Finding]:
+def _wrong_value(theano: TheanoContext, entry: ConfigEntry) -> Iterator[Finding]:
     facts, key, value = theano.facts, entry.key, entry.value
     if key == "device" or (key in _DEVICE_KEYS and value):
         yield from _wrong_device(theano, entry)
@@ -75,7 +75,7 @@ def _wrong_value(theano: TheanoContext, entry: Entry) -> Iterator[Finding]:
         yield theano.invalid(key, summary, [theano.shown(entry)], theano.set_keys({key: None}))
 
 
-def _meant(facts: TheanoFacts, entry: Entry) -> str | None:
+def _meant(facts: TheanoFacts, entry: ConfigEntry) -> str | None:
     """Return the value as the release accepts it, where that is plain."""
     plain, backends = _plain(entry.value), facts.backends
     if entry.key in _DEVICE_KEYS:
@@ -90,7 +90,7 @@ def _meant(facts: TheanoFacts, entry: Entry) -> str | None:
     return None if entry.withdrawn else " ".join(entry.value.strip().splitlines())
 
 
-def _wrong_device(theano: TheanoContext, entry: Entry) -> Iterator[Finding]:
+def _wrong_device(theano: TheanoContext, entry: ConfigEntry) -> Iterator[Finding]:
     backends, better = theano.facts.backends, _meant(theano.facts, entry)
     key, plain = entry.key, _plain(entry.value).lower()
     takes_any_cpu = () < numbers(theano.system.version) < (0, 8)
@@ -107,7 +107,7 @@ def _wrong_device(theano: TheanoContext, entry: Entry) -> Iterator[Finding]:
         yield _refused(theano, entry, f"{listed(backends, 4)}, with a number after a GPU", better)
 
 
-def _refused(theano: TheanoContext, entry: Entry, takes: str, better: str | None) -> Finding:
+def _refused(theano: TheanoContext, entry: ConfigEntry, takes: str, better: str | None) -> Finding:
     key = theano.facts.spelled(entry.key)
     evidence = [theano.shown(entry), Evidence("needs", f"`{key}` takes only {takes}")]
     if re.search(r"\s[#;]", entry.value):
@@ -118,7 +118,7 @@ def _refused(theano: TheanoContext, entry: Entry, takes: str, better: str | None
     return theano.invalid(entry.key, summary, evidence, remedy)
 
 
-def _misplaced(theano: TheanoContext, entry: Entry) -> Finding:
+def _misplaced(theano: TheanoContext, entry: ConfigEntry) -> Finding:
     facts, evidence = theano.facts, [theano.shown(entry)]
     _, section, option = facts.place_of(entry.key)
     right = f"`{option}` under `[{section}]`" if entry.path else f"`{facts.spelled(entry.key)}`"
@@ -147,7 +147,7 @@ def _misplaced(theano: TheanoContext, entry: Entry) -> Finding:
     return theano.invalid(entry.written, summary, evidence, remedy, severity="warning")
 
 
-def _unknown(theano: TheanoContext, entry: Entry) -> Finding:
+def _unknown(theano: TheanoContext, entry: ConfigEntry) -> Finding:
     why, remedies = "this release has no such key, and goes on without it", []
     if entry.key == NEVER_RELEASED:
         why = "no release of Theano has this flag, and each goes on without it"

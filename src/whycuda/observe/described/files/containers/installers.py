@@ -19,7 +19,7 @@ from whycuda.observe.described.files.lists.indexes import Strategy
 from whycuda.observe.described.files.lists.plain import with_condas_python
 from whycuda.observe.described.files.texts import Includes, Malformed
 from whycuda.observe.projects.environment_files import conda_declaration
-from whycuda.observe.projects.listing import Listing, declaration_of
+from whycuda.observe.projects.listing import ProjectListing, declaration_of
 from whycuda.observe.projects.requirements_files import add_entry, add_requirements
 
 _TAKES_A_VALUE = re.compile(
@@ -94,7 +94,7 @@ def follow_conda(step: Step, arguments: list[str]) -> None:
         setup = _read(step, "conda", stage.file_here(files[0]), stage.choices)
     else:
         declared = (conda_declaration(it, step.path, step.place(it).line or 0) for it in specs)
-        listing = Listing([it for it in declared if UNKNOWN not in it.text and it.name])
+        listing = ProjectListing([it for it in declared if UNKNOWN not in it.text and it.name])
         choices = with_condas_python(stage.choices, listing)
         setup = setup_from(Reading(step.path, choices, Conditions(choices), listing, Includes({})))
     if setup:
@@ -120,7 +120,7 @@ def _variable(tool: str, option: str) -> str:
 
 
 def _setup_for_pip(step: Step, pairs: list[tuple[str, str]], strategy: Strategy) -> Setup | None:
-    stage, listing, includes = step.stage, Listing(), Includes({})
+    stage, listing, includes = step.stage, ProjectListing(), Includes({})
     settings, tool = {**stage.variables, **step.variables}, "UV" if strategy == "first" else "PIP"
     preset = [
         (it, url) for it in _INDEX_OPTIONS for url in settings.get(_variable(tool, it), "").split()

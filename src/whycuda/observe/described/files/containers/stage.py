@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.images import Distribution, known_image
+from whycuda.knowledge.images import LinuxDistribution, known_image
 from whycuda.model.description import (
     BaseImage,
-    Compilation,
     Description,
+    NvccStep,
     Place,
     StatedLibrary,
     StatedPackage,
@@ -27,7 +27,7 @@ _NAMES_A_GPU = re.compile(r"cuda|\bgpu\b|\bcu1\d\d\b|nvcr\.io")
 class Stage:
     image: BaseImage
     choices: Choices
-    distribution: Distribution | None = None
+    distribution: LinuxDistribution | None = None
     libraries: tuple[StatedLibrary, ...] = ()
     knows_libraries: bool = False
     """Whether it has none of NVIDIA's libraries but those and its packages'."""
@@ -40,7 +40,7 @@ class Stage:
     folder: str = "/"
     copies: dict[str, list[str]] = field(default_factory=dict)
     """For a path in the image, the files or folders here that were copied to it."""
-    compilations: list[Compilation] = field(default_factory=list)
+    compilations: list[NvccStep] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
 
     @classmethod

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from whycuda.knowledge.catalogue import entries_of, system_of
 from whycuda.knowledge.install_tables import table_of
 from whycuda.knowledge.portability import has_gpu_builds
-from whycuda.model.description import Compilation, Place, StatedPackage
+from whycuda.model.description import NvccStep, Place, StatedPackage
 from whycuda.model.findings import Unchecked
 from whycuda.model.specifiers import can_share
 from whycuda.observe.described.files.containers.instructions import Instruction
@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
     def compiles(self, subject: str, place: Place | None = None) -> None:
         self.stage.compilations.append(
-            Compilation(
+            NvccStep(
                 subject=subject,
                 place=place or self.place(subject),
                 image=self.stage.image,

@@ -15,7 +15,7 @@ from whycuda.model.observed.project import Declaration
 from whycuda.model.setups import Choices, Indexes, Setup
 from whycuda.observe.described.files.conditions import Conditions
 from whycuda.observe.described.files.entries import (
-    Entry,
+    PackageEntry,
     as_direct_source,
     as_source,
     setup_of,
@@ -25,7 +25,7 @@ from whycuda.observe.described.files.entries import (
 from whycuda.observe.described.files.lists.indexes import IndexChoice, Strategy
 from whycuda.observe.described.files.ranges import exact_release, from_conda
 from whycuda.observe.described.files.texts import Includes, Malformed
-from whycuda.observe.projects.listing import Listing
+from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import DEPENDENCIES, Manifest
 
 _PATH_OR_ADDRESS = re.compile(r"[./~$\\]|\S*(?:[/\\]|\.(?:whl|zip|gz)$)")
@@ -39,7 +39,7 @@ class Reading(NamedTuple):
     path: str
     choices: Choices
     conditions: Conditions
-    listing: Listing
+    listing: ProjectListing
     includes: Includes
     strategy: Strategy = "newest"
 
@@ -65,7 +65,7 @@ def setup_from(
         )
         for applying, under in grouped(sets).items():
             if any(it.role == "requirement" for it in applying):
-                entries.append(Entry(_merged(applying, source_of), frozenset(under)))
+                entries.append(PackageEntry(_merged(applying, source_of), frozenset(under)))
     setup = setup_of(path, choices, conditions, entries, left_out)
     indexes = Indexes(
         listing.default_index,

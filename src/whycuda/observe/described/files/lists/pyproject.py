@@ -18,7 +18,7 @@ from whycuda.observe.described.files.lists.plain import with_condas_python
 from whycuda.observe.described.files.ranges import from_poetry
 from whycuda.observe.described.files.texts import Includes, Malformed, decode_toml
 from whycuda.observe.projects import manifests
-from whycuda.observe.projects.listing import Listing
+from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import POETRY, UV, Manifest
 
 _HOLDING_PARTS = ("optional-dependencies", "dependency-groups")
@@ -28,7 +28,7 @@ _STRATEGIES: dict[ProjectTool, Strategy] = {"uv": "first", "pixi": "first", "poe
 
 def read_manifest(path: str, text: str, choices: Choices) -> Setup:
     decode_toml(text, dict[str, Any])  # a `Manifest` takes a broken file for an empty one
-    listing, includes = Listing(), Includes({path: text})
+    listing, includes = ProjectListing(), Includes({path: text})
     manifest = Manifest(includes, path)
     project = Project(tool=_tool_of(manifest), file=path)
     parts = list(manifest.table(*POETRY, "extras"))

@@ -11,7 +11,7 @@ from whycuda.model.requirements import normalised
 from whycuda.model.setups import Choices, Setup
 from whycuda.observe.described.files.conditions import Conditions, check_selected
 from whycuda.observe.described.files.entries import (
-    Entry,
+    PackageEntry,
     as_direct_source,
     as_source,
     is_usual_index,
@@ -40,7 +40,7 @@ def read_pixi_lock(path: str, text: str, choices: Choices) -> Setup:
     packages = list(_packages(path, list_at(platforms, subdir), list_at(root, "packages")))
     python = next((it.version for it in packages if it.name == "python"), choices.python)
     conditions = Conditions(replace(choices, python=python, selected=()), parts=[name])
-    entries = (Entry(it, conditions.pythons) for it in packages)
+    entries = (PackageEntry(it, conditions.pythons) for it in packages)
     left_out = conditions.left_out(environments)
     return setup_of(path, choices, conditions, entries, left_out, is_complete=True)
 

@@ -10,7 +10,12 @@ from whycuda.model.requirements import normalised, requirement_name
 from whycuda.model.setups import Choices, Setup
 from whycuda.model.versions import release
 from whycuda.observe.described.files.conditions import Conditions, Pythons
-from whycuda.observe.described.files.entries import Entry, as_direct_source, as_source, setup_of
+from whycuda.observe.described.files.entries import (
+    PackageEntry,
+    as_direct_source,
+    as_source,
+    setup_of,
+)
 from whycuda.observe.described.files.locks.tables import places_of
 from whycuda.observe.described.files.ranges import from_poetry
 from whycuda.observe.described.files.texts import decode_toml
@@ -60,7 +65,7 @@ def read_poetry_lock(path: str, text: str, choices: Choices) -> Setup:
     for it, where, place in zip(lock.package, applying, places, strict=False):
         name, source = normalised(it.name), it.source.stated if it.source else None
         stated = StatedPackage(name=name, version=it.version, source=source, place=place)
-        entries.append(Entry(stated, where))
+        entries.append(PackageEntry(stated, where))
     groups = {group for it in lock.package for group in it.groups}
     left_out = conditions.left_out([*lock.extras, *groups])
     return setup_of(path, choices, conditions, entries, left_out, is_complete=has_markers)

@@ -8,7 +8,7 @@ from whycuda.model.setups import Choices, Setup
 from whycuda.model.versions import major
 from whycuda.observe.described.files.conditions import Conditions
 from whycuda.observe.described.files.entries import (
-    Entry,
+    PackageEntry,
     as_direct_source,
     as_source,
     setup_of,
@@ -57,7 +57,7 @@ def read_pylock(path: str, text: str, choices: Choices) -> Setup:
         raise Malformed(f"its format is {lock.lock_version[:20]}, and this whycuda knows only 1")
     conditions = Conditions(choices, lock.requires_python, lock.default_groups)
     entries = (
-        Entry(
+        PackageEntry(
             StatedPackage(name=normalised(it.name), version=it.version, source=it.source, place=at),
             conditions.where(it.marker),
         )

@@ -8,7 +8,12 @@ from whycuda.model.description import Place, StatedPackage
 from whycuda.model.lists import grouped
 from whycuda.model.setups import Choices, Setup
 from whycuda.observe.described.files.conditions import Conditions, Pythons
-from whycuda.observe.described.files.entries import Entry, as_direct_source, as_source, setup_of
+from whycuda.observe.described.files.entries import (
+    PackageEntry,
+    as_direct_source,
+    as_source,
+    setup_of,
+)
 from whycuda.observe.described.files.locks.tables import places_of
 from whycuda.observe.described.files.texts import Malformed, decode_toml
 
@@ -98,7 +103,7 @@ def _reached(
 
 def _entries(
     packages: list[_Package], reached: dict[tuple[int, str], Pythons], places: Iterable[Place]
-) -> Iterator[Entry]:
+) -> Iterator[PackageEntry]:
     for index, (it, place) in enumerate(zip(packages, places, strict=False)):
         if pythons := reached.get((index, "")):
             stated = StatedPackage(
@@ -108,4 +113,4 @@ def _entries(
                 source=it.origin,
                 place=place,
             )
-            yield Entry(stated, pythons)
+            yield PackageEntry(stated, pythons)
