@@ -6,7 +6,6 @@ So each string is set aside first, and decoded as the target's Python would.
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -77,9 +76,7 @@ def _statement(text: str, pieces: list[re.Match[str]], line: int, python_2: bool
         source += ascii(literals[piece].value) if piece in literals else piece[0]
         place = piece.end()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            node = next(iter(ast.parse(source).body), None)
+        node = next(iter(ast.parse(source).body), None)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         node = None
     assignment = _ASSIGNMENT.match(text, start, end)
