@@ -18,6 +18,10 @@ def said(finding):
         (f"libcudnn_ops_infer.so.8{NOT_FOUND}", "library-missing", "nvidia-cudnn-cu12==8.*"),
         (f"libcufft.so.11{NOT_FOUND}", "library-missing", "CUDA 12's cuFFT"),
         (f"libcudart.so.10.1{NOT_FOUND}", "library-missing", "part of CUDA 10.1"),
+        (f"libcudart.so.10.1.243{NOT_FOUND}", "library-missing", "part of CUDA 10.1\n"),
+        (f"libcufft.so.10.0{NOT_FOUND}", "library-missing", "CUDA 10.0's cuFFT"),
+        (f"libcufft.so.10.9.0.58{NOT_FOUND}", "library-missing", "CUDA 10 or 11's cuFFT"),
+        (f"libnvToolsExt.so.1.0.0{NOT_FOUND}", "library-missing", "part of NVTX"),
         (f"libcublas.so.13{NOT_FOUND}", "library-missing", "nvidia/cu13/lib"),
         ("Could not find module 'cudart64_110.dll'", "library-missing", "cuda-runtime-cu11"),
         (

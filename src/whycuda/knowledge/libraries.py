@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from whycuda.knowledge.tables import lazy_table
 from whycuda.model.base import Record
 from whycuda.model.observed.machine import OperatingSystem
-from whycuda.model.versions import dotted, major, release
+from whycuda.model.versions import dotted, major, numbers, release
 from whycuda.registry.known import known_systems
 
 # Wheel repair tools put a hash into the name of a bundled library: `libcudart-9335f6a2.so.12`.
@@ -24,6 +24,7 @@ _NAMED_BY_RELEASE = {
     "cudart": ((10, 1), (10, 2)),
     "nvrtc": ((10, 1), (10, 2), (11, 0), (11, 1)),
 }
+_NUMBERED_LIKE_CUDA = ("cudart", "nvrtc", "cupti")
 CUDAS_WITH_WHEELS = (11, 12, 13)
 """The majors of CUDA whose libraries NVIDIA publishes as wheels."""
 
@@ -160,6 +161,26 @@ def file_name(stem: str, cuda: str, os: OperatingSystem) -> str | None:
     if release(cuda) in _NAMED_BY_RELEASE.get(stem, ()):
         number = dotted(release(cuda))
     return numbered_name(stem, number, os) if number else None
+
+
+def old_release_in(name: LibraryName) -> str | None:
+    """Return the release of CUDA, before 11, that a library's number gives.
+
+    From 10.1 most have versions of their own: `libcufft.so.10.9.0.58` is of CUDA 11.
+    """
+    parts = numbers(name.number)
+    is_release = parts[:2] < (10, 1) or len(parts) == 2 or name.family in _NUMBERED_LIKE_CUDA
+    return dotted(parts[:2]) if parts[1:] and parts < (11,) and is_release else None
+
+
+def cudas_with(name: LibraryName) -> tuple[int, ...]:
+    """Return the majors of CUDA that have a library of this name."""
+    family, first = families().get(name.family or ""), major(name.number)
+    if not (family and family.sonames and first) or first > 99:  # CUPTI's may be a year
+        return ()
+    if name.family in _NUMBERED_LIKE_CUDA or old_release_in(name):
+        return (first,)
+    return family.cuda_majors(str(first))
 
 
 def knows_names_in(cuda: str) -> bool:

@@ -2,7 +2,14 @@
 
 import re
 
-from whycuda.knowledge.libraries import LibraryName, families, family_of_symbol, parse_name
+from whycuda.knowledge.libraries import (
+    LibraryName,
+    cudas_with,
+    families,
+    family_of_symbol,
+    old_release_in,
+    parse_name,
+)
 from whycuda.logs.templates import Facts
 from whycuda.model.versions import major
 from whycuda.registry.terms import system_by_term, with_terms
@@ -21,13 +28,10 @@ _PROVIDERS = {
     "cudnn": r"_Z[A-Z]{0,4}\d{1,2}cudnn",
     "python": r"_?Py[A-Z_]",
     "runtime": r"_Z[A-Z]{0,4}St|__cxa_",
-    "nvml": r"nvml[A-Z]",
-    "cuda": r"cu(?!File|Solver)[A-Z][a-z]",
 }
 _NVJITLINK_SYMBOL = re.compile(r"__nvJitLink[A-Za-z]+_(\d+)_(\d+)")
 _TOOLKIT_FOLDER = re.compile(r"cuda[-/\\]v?(\d{1,2})\.\d")
 _COMPONENTS = {"cudart": "cuda_runtime", "nvrtc": "cuda_nvrtc", "cupti": "cuda_cupti"}
-_FIRST_CUDA_WITH_WHEELS = 11
 
 
 def about_library(facts: Facts, lower: str) -> dict[str, str | None]:
@@ -69,29 +73,18 @@ def _wanted(name: LibraryName, family: str, lower: str) -> dict[str, str | None]
             cuda = 11 if seen == {11} or re.search(r"(?:so\.|64_)11", lower) else 12
             derived.update(_wheel(family, cuda, f"=={major(number)}.*"))
         return derived
-    cudas = _cuda_majors(family, number)
-    if not cudas:
+    if not (cudas := cudas_with(name)):
         return {"wanted": title}
-    exact = "." in number and cudas[0] < _FIRST_CUDA_WITH_WHEELS
-    release = number if exact else " or ".join(map(str, cudas))
-    wanted = f"CUDA {release}" if family == "cudart" else f"CUDA {release}'s {title}"
+    exact = old_release_in(name)
+    spelt = f"CUDA {exact or ' or '.join(map(str, cudas))}"
+    wanted = spelt if family == "cudart" else f"{spelt}'s {title}"
     derived = {"wanted": wanted, "old_cuda": "yes" if max(cudas) < 12 else None}
-    derived["wanted_cuda"] = number if exact else str(cudas[0])
+    derived["wanted_cuda"] = exact or str(cudas[0])
     if seen and seen.isdisjoint(cudas):
         derived["seen_cuda"] = " and ".join(map(str, sorted(seen)))
     if "builtins" not in name.stem:  # those belong to one minor release
         derived.update(_wheel(family, max(seen.intersection(cudas) or cudas)))
     return derived
-
-
-def _cuda_majors(family: str, number: str) -> tuple[int, ...]:
-    """Return the CUDA majors that have a library under this number."""
-    first = major(number) or 0
-    if "." in number and (first <= 10 or family in ("cudart", "nvrtc", "cupti")):
-        return (first,) if first < 100 else ()
-    if family == "cudart":
-        return (first,)
-    return families()[family].cuda_majors(str(first))
 
 
 def _wheel(family: str, cuda: int, version: str = "") -> dict[str, str | None]:

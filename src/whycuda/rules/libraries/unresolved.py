@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.libraries import base_name, families, parse_name
+from whycuda.knowledge.libraries import base_name, cudas_with, parse_name
 from whycuda.knowledge.library_path_typos import typo_in
 from whycuda.model.actions import Rename
 from whycuda.model.findings import Evidence, Finding, Remedy
@@ -211,9 +211,9 @@ def _typo_evidence(snapshot: Snapshot, copy: str) -> list[Evidence]:
     """Return why glibc does not take a copy whose folder its user has put on LD_LIBRARY_PATH."""
     folder = folder_of(snapshot, copy)
     for entry in entries_of(snapshot, "LD_LIBRARY_PATH"):
-        slip = typo_in(entry, snapshot.host.home)
-        if slip and slip.meant == folder:
-            return [Evidence("why", f"LD_LIBRARY_PATH names {slip.what}")]
+        typo = typo_in(entry, snapshot.host.home)
+        if typo and typo.meant == folder:
+            return [Evidence("why", f"LD_LIBRARY_PATH names {typo.what}")]
         if entry and entry.rstrip("/") == folder_of(snapshot, folder):
             why = "LD_LIBRARY_PATH names the folder above it, and subfolders are not searched"
             return [Evidence("why", why)]
@@ -222,18 +222,10 @@ def _typo_evidence(snapshot: Snapshot, copy: str) -> list[Evidence]:
 
 def _is_of_another_cuda(context: LoadContext, name: str) -> bool:
     """Whether a companion asks for a CUDA other than its framework's, with no wheels of its own."""
-    framework, cudas = context.framework, _cudas_with(name)
+    framework, cudas = context.framework, cudas_with(parse_name(name))
     if not (cudas and framework and framework.cuda) or major(framework.cuda) in cudas:
         return False
     return not (any(it.name == name for it in framework.resolutions) or context.declares(name))
-
-
-def _cudas_with(name: str) -> tuple[int, ...]:
-    """Return the CUDA majors with a library of this name. Up to 10, a runtime's has a minor."""
-    wanted = parse_name(name)
-    if wanted.family == "cudart":
-        return tuple(filter(None, [major(wanted.number)]))
-    return families()[wanted.family].cuda_majors(wanted.number) if wanted.family else ()
 
 
 def _with_other_cuda_folded(
@@ -256,5 +248,5 @@ def _with_other_cuda_folded(
 
 def _other_cuda_summary(context: LoadContext, name: str) -> str:
     framework = context.framework or context.system
-    built = f"{context.name} is for CUDA {' or '.join(map(str, _cudas_with(name)))}"
-    return f"{built}, and {titled(framework)} for CUDA {framework.cuda}"
+    cudas = " or ".join(map(str, cudas_with(parse_name(name))))
+    return f"{context.name} is for CUDA {cudas}, and {titled(framework)} for CUDA {framework.cuda}"
