@@ -6,6 +6,7 @@ import re
 import click
 import pytest
 
+from tests.diagnosis.cause_fixtures import loading
 from tests.diagnosis.test_causes import FIXTURES, TARGET
 from whycuda.cli.solve_hint import has_sure_answer
 from whycuda.diagnosis.diagnose import diagnose
@@ -118,3 +119,18 @@ def test_prose_fits_a_narrow_terminal(cases):
 def test_a_change_of_packages_has_its_direction_and_versions(wanted, words):
     snapshot = snapshot_of(packages=[{"name": "a", "version": "1.9.2+cu1"}])
     assert change_words(snapshot, Install(tuple(wanted.split()))) == words
+
+
+@pytest.mark.parametrize(
+    ("library", "cuda", "folder"),
+    [
+        ("libcudart.so.12", "12.4", "nvidia/cuda_runtime/lib"),
+        ("libcublas.so.13", "13.0", "nvidia/cu13/lib"),
+        ("libcutensor.so.2", "12.4", "cutensor/lib"),
+    ],
+)
+def test_a_remedy_names_the_folder_that_its_wheel_fills(library, cuda, folder):
+    facts = loading(library) | {"target": {**TARGET, "site_packages": "/site"}}
+    facts["systems"][0]["cuda"] = cuda
+    remedy = diagnose(snapshot_of(**facts)).findings[0].remedies[0]
+    assert remedy.actions[-1].folders == (f"/site/{folder}",)

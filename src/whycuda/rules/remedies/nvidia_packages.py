@@ -39,8 +39,8 @@ _ALSO_NEEDS = {
 }
 
 
-def wheel_requirement(
-    snapshot: Snapshot, system: System, library: str, at_least: str | None = None
+def _wheel_requirement(
+    snapshot: Snapshot, system: System, library: str, at_least: str | None
 ) -> str | None:
     wheel, name = wheel_name(snapshot, system, library), parse_name(library)
     if not wheel:
@@ -68,7 +68,7 @@ def supply_remedies(
     package = package_named(snapshot, system.package)
     if package and package.manager == "conda":
         return _conda_remedies(snapshot, system, libraries, at_least)
-    wanted = (wheel_requirement(snapshot, system, name, at_least) for name in libraries)
+    wanted = (_wheel_requirement(snapshot, system, name, at_least) for name in libraries)
     also = _wheels_also_needed(snapshot, system, libraries)
     requirements = tuple(dict.fromkeys(filter(None, [*wanted, *also])))
     # No wheel has a name such as `libnvrtc.so`, or can be installed for Python 2.
@@ -205,10 +205,11 @@ def _looks_in_wheels(snapshot: Snapshot, system: System, libraries: Sequence[str
 
 
 def _wheel_folder(snapshot: Snapshot, site: str | None, requirement: str) -> str:
-    suffixed = re.fullmatch(r"nvidia-(.+)-cu\d+", requirement_name(requirement))
-    inner = suffixed[1].replace("-", "_") if suffixed else "cu13"
+    """Return where a wheel puts its libraries, such as `nvidia/cudnn/lib` or `cutensor/lib`."""
+    suffixed = re.fullmatch(r"(.+)-cu\d+", requirement_name(requirement))
+    inner = suffixed[1].replace("-", "/", 1).replace("-", "_") if suffixed else "nvidia/cu13"
     last = "lib" if snapshot.host.os != "windows" else "bin" if suffixed else "bin/x86_64"
-    return str(pure_path(f"{site}/nvidia/{inner}/{last}", snapshot.host.os))
+    return str(pure_path(f"{site}/{inner}/{last}", snapshot.host.os))
 
 
 def _conda_remedies(
