@@ -148,6 +148,8 @@ def test_a_log_is_known_by_its_name(name):
     assert is_log_path(name)
 
 
-@pytest.mark.parametrize("name", ["logging.py", "logo.svg", "train.csv", "requirements-gpu.txt"])
+@pytest.mark.parametrize(
+    "name", ["logging.py", "logo.svg", "train.csv", "requirements-gpu.txt", "README_zh.txt"]
+)
 def test_other_files_are_not_logs(name):
     assert not is_log_path(name)

@@ -14,7 +14,9 @@ _LOG = re.compile(
     r"|(?:[^.]*[_-])?(?:(?:sys)?logs?|(?:std)?(?:out|err)|output|errors?|messages|dmesg|console"
     r"|journal|rank\d*)(?:[_-][^.]*)?(?:\.(?:csv|jsonl?))?"
 )
-_NOT_LOG = re.compile(r"(?:readme|licen[cs]e|changelog|changes|requirements|cmakelists)\b|\.")
+_NOT_LOG = re.compile(
+    r"(?:readme|licen[cs]e|changelog|changes|requirements|cmakelists)(?![a-z])|\."
+)
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages", "node_modules", "__pycache__", "__MACOSX")
 
 
