@@ -38,6 +38,11 @@ class Suspicion(NamedTuple):
     """What its signature says, from which its advice can be written again with more facts."""
 
     @property
+    def is_guess(self) -> bool:
+        """Whether only the words of an unknown error suggest its causes."""
+        return not (self.meaning or self.vague)
+
+    @property
     def libraries(self) -> set[str]:
         return blamed_libraries(self.facts, self.finding.subject)
 

@@ -79,13 +79,15 @@ def alternatives(lead: Finding, others: Sequence[str], facts: Facts) -> tuple[Fi
     )
 
 
-def recast(lead: Finding, cause: str, facts: Facts, more: Sequence[Evidence]) -> Finding:
+def recast(
+    lead: Finding, cause: str, facts: Facts, more: Sequence[Evidence], *, is_guess: bool = False
+) -> Finding:
     """Return the finding with the cause that a machine's facts have chosen for it."""
     if cause == lead.cause and "settled" not in facts:
         return replace(lead, evidence=(*quotes(lead), *more, *lead.evidence_as("decision")))
     if "settled" not in facts:
         more = (*more, deciding_step(cause, facts))
-    headline = (_GUESS if lead.summary.startswith(_GUESS) else "") + causes()[cause].headline
+    headline = _GUESS * is_guess + causes()[cause].headline
     return replace(
         _with_cause(lead, cause),
         summary=f"{headline}: `{facts['library']}`" if "library" in facts else headline,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 from whycuda.knowledge.catalogue import system_of
@@ -142,13 +143,8 @@ def _failed_compilation(snapshot: Snapshot, step: NvccStep) -> Iterator[Finding]
     if not (built and built.place == step.place):
         evidence.append(Evidence("built at", str(step.place)))
     if image.has_nvcc is False:
-        doing = (
-            "this step"
-            if step.subject == "nvcc"
-            else f"building {step.subject}"
-            if known
-            else step.subject
-        )
+        doing = f"building {step.subject}" if known else step.subject
+        doing = "this step" if step.subject == "nvcc" else doing
         summary = f"{doing} needs nvcc, which the image does not have"
         better = f"`{image.with_nvcc}`" if image.with_nvcc else "a `devel` image of nvidia/cuda"
         remedy = Remedy(f"build in {better}, if need be in a stage of its own")
@@ -159,6 +155,7 @@ def _failed_compilation(snapshot: Snapshot, step: NvccStep) -> Iterator[Finding]
     if not (image.has_nvcc and image.cuda):
         return
     # A build may well fetch a binary, or compile for other GPUs, so these are only possible.
+    possible = partial(new_finding, system, certainty="possible", stage="compile")
     framework = snapshot.system(known.extends) if known else None
     if framework and framework.cuda and major(framework.cuda) != major(image.cuda):
         summary = (
@@ -169,29 +166,11 @@ def _failed_compilation(snapshot: Snapshot, step: NvccStep) -> Iterator[Finding]
             f"use an image for CUDA {framework.cuda}, "
             f"or {framework.title} for CUDA {major(image.cuda)}"
         )
-        yield new_finding(
-            system,
-            "toolkit-mismatch",
-            "nvcc",
-            summary,
-            evidence,
-            [remedy],
-            "possible",
-            stage="compile",
-        )
+        yield possible("toolkit-mismatch", "nvcc", summary, evidence, [remedy])
     for gpu in capabilities(snapshot):
         if (is_old := predates(image.cuda, gpu)) or has_dropped(image.cuda, gpu):
             this_gpu = f"this GPU (compute capability {gpu})"
             summary = f"the image's nvcc {image.cuda} cannot compile for {this_gpu}"
             other = f"a CUDA {'newer' if is_old else 'older'} than {image.cuda}"
             remedy = Remedy(f"use an image for {other}")
-            yield new_finding(
-                system,
-                "arch-unknown-to-compiler",
-                "nvcc",
-                summary,
-                evidence,
-                [remedy],
-                "possible",
-                stage="compile",
-            )
+            yield possible("arch-unknown-to-compiler", "nvcc", summary, evidence, [remedy])

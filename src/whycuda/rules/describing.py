@@ -65,7 +65,7 @@ def in_environment(snapshot: Snapshot, path: str) -> bool:
 
 
 def framework_of(snapshot: Snapshot, system: System) -> System | None:
-    return next((other for other in snapshot.systems if other.id == system.framework), None)
+    return snapshot.system(system.framework)
 
 
 def titled(system: System) -> str:

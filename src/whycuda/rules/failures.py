@@ -43,11 +43,11 @@ def death_evidence(death: Death) -> list[Evidence]:
     return [seen, *last_words(death.output)]
 
 
-def last_words(output: str, count: int = 2) -> list[Evidence]:
+def last_words(output: str) -> list[Evidence]:
     """Return the last lines that a process printed, before any dump of its threads or stack."""
     said = re.split("Fatal Python error|Windows fatal exception", output)[0]
     lines = [line for line in map(str.strip, said.splitlines()) if line and not _FRAME.match(line)]
-    return [Evidence("said", line[:300]) for line in lines[-count:]]
+    return [Evidence("said", line[:300]) for line in lines[-2:]]
 
 
 def as_raised(job: Job) -> str:

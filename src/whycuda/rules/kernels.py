@@ -11,7 +11,7 @@ from whycuda.rules.hardware import driver_cuda
 LEAST_SHARE = 0.1
 
 
-def has_code(snapshot: Snapshot, system: System, capability: str, kind: str = "") -> bool | None:
+def has_code(snapshot: Snapshot, system: System, capability: str, kind: str) -> bool | None:
     """Whether the system's main file has code of a kind, `sm` or `compute`, for the GPU."""
     cuda = newest_cuda_major(snapshot, system)
     for library in main_kernel_file(snapshot, system):

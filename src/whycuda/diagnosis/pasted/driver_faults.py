@@ -25,4 +25,4 @@ def driver_faults(paste: Paste) -> Iterator[Finding]:
 
 def _fault(cause: str, summary: str, said: Statement) -> Finding:
     ways = remedies(cause, {"os": "linux"})
-    return fault_in(cause, MACHINE, summary, said, *ways, severity="warning")
+    return fault_in(cause, MACHINE, summary, said, *ways)

@@ -138,7 +138,7 @@ def _copies(family: str, paste: Paste) -> Iterator[tuple[Statement, str]]:
     known = families()[family]
     for cuda in CUDAS_WITH_WHEELS:
         if wheel := paste.first("version", known.wheel_for(cuda) or ""):
-            yield wheel, wheel.value if known.separate else f"{cuda}.8"
+            yield wheel, wheel.value if known.separate else str(cuda)
     if known.separate:
         others = [
             paste.first("version", family),

@@ -9,9 +9,14 @@ STATED = "stated"
 
 
 def fault_in(
-    cause: str, system: str, summary: str, said: Statement, *remedies: Remedy, severity: Severity
+    cause: str,
+    system: str,
+    summary: str,
+    said: Statement,
+    *remedies: Remedy,
+    severity: Severity = "warning",
 ) -> Finding:
-    """Return a finding that cites the statement, and has what that is about for its subject."""
+    """Return a warning that cites the statement, and has what that is about for its subject."""
     evidence = [Evidence(STATED, said.citation)]
     subject = said.package or ("nvcc" if said.fact == "toolkit" else "GPU")
     return new_finding(system, cause, subject, summary, evidence, remedies, severity=severity)

@@ -66,7 +66,7 @@ def _without_libraries(
     summary = f"{name} is built for CUDA {cuda}, but {other} CUDA {have}"
     way = Remedy(f"replace {name} with its build for CUDA {have}, or install CUDA {cuda} as well")
     known = system_of(name)
-    yield fault_in(cause, known.id if known else MACHINE, summary, said, way, severity="warning")
+    yield fault_in(cause, known.id if known else MACHINE, summary, said, way)
 
 
 def _for_the_cpu(

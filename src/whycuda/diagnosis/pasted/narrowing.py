@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from whycuda.diagnosis.pasted.exclusions import pointed_to, ruled_out
 from whycuda.diagnosis.pasted.findings import STATED
-from whycuda.knowledge.architectures import architecture
 from whycuda.knowledge.causes import causes
 from whycuda.knowledge.steps import ActionEntry, action_of
 from whycuda.logs import wording
 from whycuda.logs.advice import deciding_step, remedies
+from whycuda.logs.messages.facts import about_capability
 from whycuda.logs.messages.python_facts import old_python
 from whycuda.logs.scanner import Suspicion
 from whycuda.logs.templates import Facts, os_of
@@ -49,9 +49,9 @@ def narrowed_by_paste(suspicion: Suspicion, paste: Paste, snapshot: Snapshot) ->
         told = [it for it in lead.evidence if it.role != "decision"]
         lead = replace(lead, evidence=(*told, *why), remedies=remedies(lead.cause, facts, fix))
     else:
-        entries, lead = (), wording.recast(lead, left[0], facts, why)
+        entries, lead = (), wording.recast(lead, left[0], facts, why, is_guess=suspicion.is_guess)
         told = [it for it in lead.evidence if it.role != "decision"]
-        summary = f"probably: {lead.summary}" if meaning or suspicion.vague else lead.summary
+        summary = lead.summary if suspicion.is_guess else f"probably: {lead.summary}"
         lead = replace(lead, certainty="possible", summary=summary, evidence=tuple(told))
     if lead.certainty == "possible":
         step = _open_question(lead.cause, facts, entries, paste)
@@ -102,11 +102,7 @@ def _with_stated_facts(own: Facts, paste: Paste, snapshot: Snapshot) -> Facts:
     stated["old_python"] = old_python(paste.description.python)
     if len(found := capabilities(snapshot)) == 1:
         stated.update(gpu=gpus(snapshot)[0].name.removeprefix("a "), gpu_capability=found[0])
-    if len(found) == 1 and "capability" not in own:
-        stated["capability"] = found[0]
-        if known := architecture(found[0]):
-            stated["generation"] = known.name
-            stated.update(first_cuda=known.first_cuda, last_cuda=known.last_cuda)
+        stated.update({} if "capability" in own else about_capability(found[0]))
     facts = {name: value for name, value in stated.items() if value} | dict(own)
     if snapshot.host.os == "windows" and ".so" not in own.get("library", ""):
         facts["os"] = "windows"  # a message that shows no system is taken to be from Linux

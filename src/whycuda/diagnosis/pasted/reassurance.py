@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from whycuda.diagnosis.pasted.findings import STATED
 from whycuda.knowledge.catalogue import system_of
 from whycuda.logs.clearing import is_raised
 from whycuda.logs.scanner import Explanation, Suspicion
@@ -24,7 +25,7 @@ def _eased(suspicion: Suspicion, paste: Paste) -> Suspicion:
     said = paste.first("works") or _other_frameworks_gpu(suspicion, paste)
     if not said or finding.severity != "error":
         return suspicion
-    evidence = (Evidence("stated", said.citation), *finding.evidence)
+    evidence = (Evidence(STATED, said.citation), *finding.evidence)
     return suspicion._replace(finding=replace(finding, severity="warning", evidence=evidence))
 
 

@@ -86,7 +86,7 @@ def _unserved_gpu(
         else:
             continue
         summary = f"{titled(system)} has no code for this GPU (compute capability {capability})"
-        yield fault_in("arch-not-built", system.id, summary, said, Remedy(way), severity="warning")
+        yield fault_in("arch-not-built", system.id, summary, said, Remedy(way))
 
 
 def _upgrade(system: System, capability: str) -> str:
@@ -141,7 +141,7 @@ def _wrong_libraries(
         if lenders and cudnn and known and not known.trains_models:
             yield from _other_than_lent(system, lenders[0], (cuda, cudnn), paste)
         return
-    yield fault_in("library-wrong-major", system.id, summary, said, way, severity="warning")
+    yield fault_in("library-wrong-major", system.id, summary, said, way)
 
 
 def _other_than_lent(
@@ -165,7 +165,7 @@ def _other_than_lent(
             f"install the {system.title} for CUDA {major(lender.cuda)} and cuDNN {brought}, "
             "unless the machine itself has what this one needs"
         )
-        yield fault_in("library-wrong-major", system.id, summary, said, way, severity="warning")
+        yield fault_in("library-wrong-major", system.id, summary, said, way)
 
 
 def too_new_driver(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
@@ -177,4 +177,4 @@ def too_new_driver(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
         if known and said and first and numbers(driver) >= numbers(first):
             summary = f"{known.title} {said.value} is known to fail under drivers from {first} on"
             way = Remedy("go back to the driver that its requirements name, or upgrade the program")
-            yield fault_in("driver-too-new", MACHINE, summary, said, way, severity="warning")
+            yield fault_in("driver-too-new", MACHINE, summary, said, way)

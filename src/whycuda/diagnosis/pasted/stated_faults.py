@@ -25,7 +25,7 @@ from whycuda.model.versions import release
 from whycuda.registry.known import known_system
 from whycuda.rules.describing import titled
 from whycuda.rules.hardware import capabilities
-from whycuda.rules.remedies.builds import rebuild_remedies
+from whycuda.rules.remedies.builds import architectures_variable, rebuild_remedies
 
 _FULL_SHARE = 0.75
 
@@ -37,7 +37,7 @@ def stated_faults(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
         yield from release_faults(system, paste, snapshot)
     yield from driver_faults(paste)
     yield from too_new_driver(paste, snapshot)
-    builder = next((it for it in frameworks if _architectures_variable(it)), None)
+    builder = next((it for it in frameworks if architectures_variable(it.id)), None)
     yield from toolkit_faults(paste, builder, snapshot)
     if not any(it.cuda for it in frameworks):
         yield from runtime_faults(paste, snapshot)
@@ -51,12 +51,6 @@ def stated_faults(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
     yield from second_copies(paste, snapshot)
     yield from _gpu_in_use(paste, snapshot)
     yield from named_build_faults(paste, snapshot)
-
-
-def _architectures_variable(framework: System) -> str | None:
-    """Return the variable that chooses its extensions' GPUs, if it builds extensions."""
-    known = known_system(framework.id)
-    return next(iter(known.terms.get("arch-variable", ())), None) if known else None
 
 
 def _built_for_another(framework: System, paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
@@ -92,9 +86,9 @@ def _built_for_other_gpus(framework: System, paste: Paste, snapshot: Snapshot) -
             summary = f"{said.package} was built without code for {this_gpu}"
             way = Remedy(
                 f"delete its `build` folder, and build {said.package} again with "
-                f'`{_architectures_variable(framework)}="{";".join(gpus)}"`'
+                f'`{architectures_variable(framework.id)}="{";".join(gpus)}"`'
             )
-            yield fault_in("arch-not-built", framework.id, summary, said, way, severity="warning")
+            yield fault_in("arch-not-built", framework.id, summary, said, way)
 
 
 def _gpu_in_use(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:

@@ -26,8 +26,6 @@ from whycuda.registry.known import known_system, known_systems
 from whycuda.rules.describing import titled
 from whycuda.rules.hardware import capabilities, driver_cuda
 
-_IF_COMPILED = Evidence("harmless", "unless something is compiled with this toolkit")
-
 
 def toolkit_faults(paste: Paste, builder: System | None, snapshot: Snapshot) -> Iterator[Finding]:
     """Yield nvcc's faults, as notes unless the text shows that it is used."""
@@ -42,8 +40,13 @@ def toolkit_faults(paste: Paste, builder: System | None, snapshot: Snapshot) -> 
     may_count = not is_doubtful or (not is_drivers and (compiles or _has_builder(snapshot)))
     unsuited = _unsuited(nvcc, builder, snapshot) if may_count else ()
     for fault in (*unsuited, *_refused_compiler(nvcc, paste)):
-        harmless = replace(fault, severity="note", evidence=(*fault.evidence, _IF_COMPILED))
-        yield fault if compiles else harmless
+        yield fault if compiles else _harmless(fault, "something is compiled with this toolkit")
+
+
+def _harmless(fault: Finding, unless: str) -> Finding:
+    """Return a fault as a note that says when it matters."""
+    condition = Evidence("harmless", f"unless {unless}", role="cost")
+    return replace(fault, severity="note", evidence=(*fault.evidence, condition))
 
 
 def _has_builder(snapshot: Snapshot) -> bool:
@@ -66,21 +69,17 @@ def _unsuited(nvcc: Statement, builder: System | None, snapshot: Snapshot) -> It
             f"install the CUDA {builder.cuda} toolkit and point `CUDA_HOME` to it, or install "
             f"{builder.title} for CUDA {have}; then delete the `build` folder, and build again"
         )
-        yield fault_in(
-            "toolkit-mismatch", builder.id, summary, nvcc, Remedy(way), severity="warning"
-        )
+        yield fault_in("toolkit-mismatch", builder.id, summary, nvcc, Remedy(way))
         return
     for capability in capabilities(snapshot)[:1]:
         if (known := architecture(capability)) and not knows_gpu(have, capability):
             summary = f"nvcc {have} cannot compile for this GPU (compute capability {capability})"
             use = Remedy(f"compile with a toolkit of {_cudas_for(known)}")
-            yield fault_in(
-                "arch-unknown-to-compiler", MACHINE, summary, nvcc, use, severity="warning"
-            )
+            yield fault_in("arch-unknown-to-compiler", MACHINE, summary, nvcc, use)
     if supported and outruns_driver(have, supported) and not snapshot.host.container:
         summary = f"the driver, of CUDA {supported}, is too old for what nvcc {have} compiles"
         use = Remedy(f"compile with the toolkit of CUDA {supported}, or upgrade the driver")
-        yield fault_in("driver-too-old", MACHINE, summary, nvcc, use, severity="warning")
+        yield fault_in("driver-too-old", MACHINE, summary, nvcc, use)
 
 
 def _refused_compiler(nvcc: Statement, paste: Paste) -> Iterator[Finding]:
@@ -95,7 +94,7 @@ def _refused_compiler(nvcc: Statement, paste: Paste) -> Iterator[Finding]:
         way = f"install g++ {newest} and name it in `CXX` and `CUDAHOSTCXX`"
         way = f"build with the toolset of MSVC {newest}" if family == "msvc" else way
         use = Remedy(f"{way}, or compile with CUDA {newer} or later" if newer else way)
-        yield fault_in("host-compiler-unsupported", MACHINE, summary, said, use, severity="warning")
+        yield fault_in("host-compiler-unsupported", MACHINE, summary, said, use)
 
 
 def gpu_after_framework(builder: System, paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
@@ -108,18 +107,13 @@ def gpu_after_framework(builder: System, paste: Paste, snapshot: Snapshot) -> It
             summary = f"CUDA {cuda}, which {titled(builder)} uses, cannot compile for this GPU"
             use = Remedy(f"install {builder.title} for {_cudas_for(known)}")
             cause = "arch-unknown-to-compiler"
-            fault = fault_in(cause, builder.id, summary, said, use, severity="note")
-            unless = Evidence(
-                "harmless", "unless an extension, or a kernel at run time, is compiled"
-            )
-            yield replace(fault, evidence=(*fault.evidence, unless))
+            fault = fault_in(cause, builder.id, summary, said, use)
+            yield _harmless(fault, "an extension, or a kernel at run time, is compiled")
 
 
 def _serves(cuda: str, capability: str) -> bool:
     """Whether a release's code runs on a GPU, as that for the first of its generation does."""
-    return knows_gpu(cuda, capability) or not (
-        has_dropped(cuda, capability) or predates(cuda, f"{major(capability)}.0")
-    )
+    return not (has_dropped(cuda, capability) or predates(cuda, f"{major(capability)}.0"))
 
 
 def runtime_faults(paste: Paste, snapshot: Snapshot) -> Iterator[Finding]:
@@ -144,9 +138,8 @@ def _other_than_toolkit(runtime: Statement, toolkit: str) -> Iterator[Finding]:
     if are_apart(runtime.value, toolkit):
         summary = f"the program is built for CUDA {runtime.value}, but the toolkit is {toolkit}"
         way = Remedy(f"take its build for CUDA {toolkit}, or install CUDA {runtime.value} as well")
-        fault = fault_in("library-wrong-major", MACHINE, summary, runtime, way, severity="note")
-        unless = Evidence("harmless", "unless it takes CUDA's libraries from the machine")
-        yield replace(fault, evidence=(*fault.evidence, unless))
+        fault = fault_in("library-wrong-major", MACHINE, summary, runtime, way)
+        yield _harmless(fault, "it takes CUDA's libraries from the machine")
 
 
 def _names_a_framework(paste: Paste, snapshot: Snapshot) -> bool:
@@ -174,9 +167,9 @@ def build_faults(
     if supported and outruns_driver(cuda, supported):
         summary = f"{have} is too new for the driver, of CUDA {supported}"
         use = Remedy(f"{way} CUDA {supported}, or upgrade the driver")
-        yield fault_in("driver-too-old", MACHINE, summary, said, use, severity="warning")
+        yield fault_in("driver-too-old", MACHINE, summary, said, use)
     for capability in capabilities(snapshot)[:1]:
         if (known := architecture(capability)) and not _serves(cuda, capability):
             summary = f"{have} has no code for this GPU (compute capability {capability})"
             use = Remedy(f"{way} {_cudas_for(known)}")
-            yield fault_in("arch-not-built", MACHINE, summary, said, use, severity="warning")
+            yield fault_in("arch-not-built", MACHINE, summary, said, use)

@@ -57,7 +57,7 @@ def _may_be_at_work(note: Finding, suspicions: Sequence[Suspicion]) -> bool:
 
 
 def _suspected(note: Finding) -> Finding:
-    evidence = tuple(it for it in note.evidence if it.label != "harmless")
+    evidence = tuple(it for it in note.evidence if it.role != "cost")
     return replace(note, severity="warning", certainty="possible", evidence=evidence)
 
 

@@ -108,7 +108,8 @@ def narrowed(suspicion: Suspicion, snapshot: Snapshot, *, same_run: bool = False
     if not left:
         note = Evidence("here", f"{why}, so the log is from another machine, job or time")
         return [replace(finding, evidence=(*finding.evidence, note))]
-    lead = wording.recast(finding, left[0], facts, (Evidence("here", why),))
+    here = (Evidence("here", why),)
+    lead = wording.recast(finding, left[0], facts, here, is_guess=suspicion.is_guess)
     return [lead, *wording.alternatives(lead, left[1:], facts)]
 
 

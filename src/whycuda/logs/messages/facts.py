@@ -165,9 +165,13 @@ def _architecture(facts: Facts) -> Derived:
     digits = "".join(re.findall(r"\d", facts.get("arch", "")))
     if len(digits) < 2:
         return {}
-    capability = f"{digits[:-1]}.{digits[-1]}"
+    target = facts["arch"] if facts["arch"][0].isalpha() else f"sm_{digits}"
+    return {"target": target, **about_capability(f"{digits[:-1]}.{digits[-1]}")}
+
+
+def about_capability(capability: str) -> Derived:
+    """Return a compute capability as a fact, with its generation and the CUDAs that know it."""
     derived: Derived = {"capability": capability}
-    derived["target"] = facts["arch"] if facts["arch"][0].isalpha() else f"sm_{digits}"
     if known := architecture(capability):
         derived["generation"] = known.name
         derived.update(first_cuda=known.first_cuda, last_cuda=known.last_cuda)

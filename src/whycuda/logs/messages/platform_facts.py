@@ -33,13 +33,9 @@ _SETTINGS = {
 }
 
 
-def shows_windows(lower: str) -> bool:
-    return bool(_WINDOWS.search(lower))
-
-
 def about_platform(facts: Facts, lower: str) -> dict[str, str | None]:
     """Return the operating system, and what else the remedies must fit on it."""
-    if ".so" in facts.get("library", "") or not shows_windows(lower):
+    if ".so" in facts.get("library", "") or not _WINDOWS.search(lower):
         return {"os": "linux", "setting": _first_shown(_SETTINGS, lower)}
     bits = _first_shown(_WORD_SIZES, lower)
     studio = _VISUAL_STUDIO.search(lower)

@@ -126,7 +126,7 @@ def _remedies(
         return builds.suitable_build_remedies(snapshot, system)
     if beyond_source := builds.other_source_remedies(snapshot, system, capability):
         return beyond_source
-    own = builds.architectures_variable(system)
+    own = builds.architectures_variable(system.framework)
     name, value = (own, capability) if own else ("CUDAARCHS", digits)
     summary = f"build {system.title} from its source for this GPU"
     if not system.package:

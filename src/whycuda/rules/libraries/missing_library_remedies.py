@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from whycuda.knowledge.libraries import base_name, families, parse_name
+from whycuda.knowledge.libraries import base_name, cudas_with, parse_name
 from whycuda.model.actions import Link
 from whycuda.model.findings import Remedy
 from whycuda.model.observed.libraries import LibraryFile, Resolution
@@ -55,7 +55,7 @@ def missing_library_remedies(
         return supply_remedies(snapshot, system, names)
     if context.on_windows:
         return _dll_remedies(context, gaps[0])
-    return [system_package_remedy(snapshot, names[0])]
+    return [system_package_remedy(names[0])]
 
 
 def _dll_remedies(context: LoadContext, gap: MissingLibrary) -> list[Remedy]:
@@ -84,8 +84,7 @@ def _dll_remedies(context: LoadContext, gap: MissingLibrary) -> list[Remedy]:
 
 def _package_for(context: LoadContext, present: LibraryFile) -> Remedy | None:
     """Return the change to the system's package for the CUDA that is here, if it has one."""
-    name, system = parse_name(present.soname or ""), context.system
-    majors = families()[name.family].cuda_majors(name.number) if name.family else ()
+    majors, system = cudas_with(parse_name(present.soname or "")), context.system
     known, package = known_system(system.id), system.package or ""
     start, _, end = (known.package_for_cuda if known else "").partition("{cuda}")
     if not (start and package.startswith(start)) or len(majors) != 1 or majors[0] < 12:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whycuda.knowledge.libraries import base_name, parse_name
-from whycuda.model.actions import Rename, Run
+from whycuda.model.actions import Run
 from whycuda.model.findings import Evidence, Finding, Remedy, Severity
 from whycuda.model.observed.libraries import Candidate, Resolution
 from whycuda.model.observed.target import Package
@@ -14,6 +14,7 @@ from whycuda.rules.libraries.context import LoadContext, LoadStep, certainty_of_
 from whycuda.rules.libraries.search_order_remedies import off_path_remedies, unshadow_remedies
 from whycuda.rules.remedies.changes import reinstall_remedy
 from whycuda.rules.remedies.nvidia_packages import supply_remedies
+from whycuda.rules.remedies.search_paths import move_away_remedy
 from whycuda.rules.remedies.visual_cpp import visual_cpp_remedies
 
 _FOREIGN = "library-wrong-platform"
@@ -122,10 +123,10 @@ def _remedies(context: LoadContext, found: Resolution, file: Candidate) -> list[
     if better and not context.in_environment(file.path):
         return unshadow_remedies(context, file, better)
     if better:
-        return [_move_away(file)]
+        return [move_away_remedy(file.path)]
     if context.on_windows:
         return _in_place_of_dll(context, found, file)
-    return supply_remedies(snapshot, context.system, [found.name]) or [_move_away(file)]
+    return supply_remedies(snapshot, context.system, [found.name]) or [move_away_remedy(file.path)]
 
 
 def _unrecorded_package(context: LoadContext, path: str) -> Package | None:
@@ -137,10 +138,6 @@ def _unrecorded_package(context: LoadContext, path: str) -> Package | None:
     if not (system.package and system.version) or package_named(snapshot, system.package):
         return None
     return Package(name=system.package, version=system.version)
-
-
-def _move_away(file: Candidate) -> Remedy:
-    return Remedy.of("move the unusable file away", Rename(file.path, f"{file.path}.unusable"))
 
 
 def _in_place_of_dll(context: LoadContext, found: Resolution, file: Candidate) -> list[Remedy]:
@@ -161,7 +158,7 @@ def _in_place_of_dll(context: LoadContext, found: Resolution, file: Candidate) -
     elif copies:
         by_hand = Remedy(f"replace {file.path} with {kind}, such as {copies[0].path}")
     elif is_opened and name_key(name) not in imported:
-        return [_move_away(file), by_hand]
+        return [move_away_remedy(file.path), by_hand]
     if parse_name(name).family and snapshot.target.kind == "python" and can_stay:
         return [*supply_remedies(snapshot, context.system, [name]), by_hand]
     return [*visual_cpp_remedies(snapshot, name), by_hand]

@@ -6,6 +6,7 @@ from whycuda.knowledge.architectures import runs_on
 from whycuda.knowledge.builds import Needs, best_build
 from whycuda.knowledge.catalogue import entries_of_system, usual_build
 from whycuda.knowledge.install_tables import table_of
+from whycuda.knowledge.libraries import CUDAS_WITH_WHEELS
 from whycuda.model.actions import Install, RunWhycuda
 from whycuda.model.findings import Remedy
 from whycuda.model.requirements import requirement_name
@@ -72,7 +73,7 @@ def suitable_build_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
 
 def _cudas_in_use(snapshot: Snapshot, system: System) -> list[int]:
     """Return the CUDAs whose cuDNN wheel another package needs, and a new one would overwrite."""
-    wheels = {cuda: f"nvidia-cudnn-cu{cuda}" for cuda in (11, 12, 13)}
+    wheels = {cuda: f"nvidia-cudnn-cu{cuda}" for cuda in CUDAS_WITH_WHEELS}
     return [
         cuda
         for cuda, wheel in wheels.items()
@@ -94,7 +95,7 @@ def rebuild_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
         change = installing(snapshot, requirement, index_url=index)
         return [install_remedy(snapshot, change, f"which goes with {titled(host)}")]
     # Where a framework has a builder of extensions, most of them are published as source.
-    if known.built_from_source if known else architectures_variable(system):
+    if known.built_from_source if known else architectures_variable(host.id):
         build = building_from_source(snapshot, name)
         return [Remedy.of(f"build {name} again, against {titled(host)}", build)]
     # With the framework held, the installer finds its match.
@@ -124,10 +125,10 @@ def other_source_remedies(snapshot: Snapshot, system: System, capability: str) -
     return [Remedy(f"run the program without {system.title}, which does not support this GPU")]
 
 
-def architectures_variable(system: System) -> str | None:
-    """Return the variable that tells its framework's builder of extensions which GPUs to serve."""
-    framework = known_system(system.framework)
-    return next(iter(framework.terms.get("arch-variable", ())), None) if framework else None
+def architectures_variable(framework: str | None) -> str | None:
+    """Return the variable that tells a framework's builder of extensions which GPUs to serve."""
+    known = known_system(framework)
+    return next(iter(known.terms.get("arch-variable", ())), None) if known else None
 
 
 def building_from_source(

@@ -17,10 +17,9 @@ WSL_REMEDY = Remedy.of(
 _DEBIAN_PACKAGES = {"z": "zlib1g", "GL": "libgl1", "gcc_s": "libgcc-s1", "mpi": "libopenmpi-dev"}
 
 
-def system_package_remedy(snapshot: Snapshot, library: str) -> Remedy:
+def system_package_remedy(library: str) -> Remedy:
+    """Return the way to get a library that a Linux distribution provides."""
     name = parse_name(library)
-    if snapshot.host.os == "windows":
-        return Remedy(f"install the program or the package that provides {library}")
     if name.stem not in (*_DEBIAN_PACKAGES, "stdc++", "gomp", "numa", "ibverbs"):
         summary = f"install the package that provides {library}, or load the module that has it"
         return Remedy(summary)

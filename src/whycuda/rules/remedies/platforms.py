@@ -48,9 +48,9 @@ def restart_remedies(snapshot: Snapshot) -> list[Remedy]:
 
 
 def no_device_remedies(snapshot: Snapshot) -> list[Remedy]:
-    """Return the next steps where the driver starts and finds no GPU, for no known reason."""
+    """Return the next steps where the driver for Linux finds no GPU, for no known reason."""
     host = snapshot.host
-    if host.os == "windows" or host.wsl or host.container or host.notebook:
+    if host.wsl or host.container or host.notebook:
         return restart_remedies(snapshot)
     of_jetson = Script("sudo dmesg | grep -iE 'nvgpu|NVRM'", as_root=True)
     look = [of_jetson] if host.jetson else (Run.of("nvidia-smi"), READ_KERNEL_LOG)

@@ -13,8 +13,8 @@ def need_gpu():
         raise OnCpu("torch.cuda.is_available() is False")
 
 
-def same(on_gpu, on_cpu, tolerance=1e-2):
-    expect(on_gpu.float().cpu().flatten().tolist(), on_cpu.flatten().tolist(), tolerance)
+def same(on_gpu, on_cpu):
+    expect(on_gpu.float().cpu().flatten().tolist(), on_cpu.flatten().tolist())
 
 
 def product():

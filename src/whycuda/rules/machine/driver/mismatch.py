@@ -20,7 +20,7 @@ from whycuda.rules.remedies.drivers import driver_remedy, newer_driver_remedy
 from whycuda.rules.remedies.search_paths import drop_from_variable, move_away_remedy
 
 _REBOOT = Remedy.of("reboot, so that the new kernel module loads", Run.sudo("reboot"))
-_DIFFER = "the driver's library is of another version than the driver that is running"
+VERSIONS_DIFFER = "the driver's library is of another version than the driver that is running"
 _BY_VARIABLE = ("LD_LIBRARY_PATH", "preload")
 
 
@@ -46,7 +46,10 @@ def library_mismatch(snapshot: Snapshot) -> Finding | None:
         summary = "a forward-compatibility libcuda is loaded, and does not suit this GPU or driver"
         remedies = _without_compat(snapshot, found.chosen, library)
     else:
-        summary, remedies = _DIFFER, _to_matching_library(snapshot, found.chosen, found.hidden)
+        summary, remedies = (
+            VERSIONS_DIFFER,
+            _to_matching_library(snapshot, found.chosen, found.hidden),
+        )
     evidence = [copy_evidence(snapshot, "library", library.path, found.chosen.route)]
     evidence += [Evidence("module", module)] if module else []
     certainty: Certainty = "proven" if said_so else "predicted"

@@ -9,6 +9,7 @@ from whycuda.model.snapshot import Snapshot
 from whycuda.rules import hardware
 from whycuda.rules.findings import driver_finding, machine_finding
 from whycuda.rules.machine.driver import windows
+from whycuda.rules.machine.driver.mismatch import VERSIONS_DIFFER
 from whycuda.rules.remedies.drivers import driver_remedy
 from whycuda.rules.remedies.platforms import SHOW_LIMITS, no_device_remedies, restart_remedies
 
@@ -86,10 +87,9 @@ def _of_status(snapshot: Snapshot, init: Call) -> Finding:
         remedies = _restart(snapshot) if host.os == "windows" else no_device_remedies(snapshot)
         return machine_finding("gpu-not-exposed", "GPU", summary, evidence, remedies, "possible")
     if status in hardware.MISMATCHES:
-        summary = "the driver's library is of another version than the driver that is running"
         reboot = Remedy.for_root("reboot the machine")
         remedies = _restart(snapshot) if host.os == "windows" else [reboot]
-        return driver_finding("driver-mismatch", summary, evidence, remedies, "proven")
+        return driver_finding("driver-mismatch", VERSIONS_DIFFER, evidence, remedies, "proven")
     if status == _SYMBOL_NOT_FOUND and host.wsl and host.container:
         summary = "the container was given only a part of the Windows driver"
         update = Remedy(
