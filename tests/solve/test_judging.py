@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from whycuda.experiment.bisection import fewest
-from whycuda.experiment.failures import Failure, failure_in, judge
+from whycuda.experiment.failures import Failure, failure_in
 from whycuda.experiment.shared_gpus import sparing_full_gpus
+from whycuda.experiment.verdicts import judge
 from whycuda.model.command import Command
 from whycuda.model.observed.probes import GpuState
 from whycuda.model.results.run import Ending
@@ -61,6 +62,38 @@ def test_an_error_that_is_only_printed_is_still_there(got_past, verdict):
     before = Failure("status", replace(failed, processes=(watched,)))
     trial = trace(output="RuntimeError: bad shape\ndone\n", got_past=got_past)
     assert judge(before, trial, None) == verdict
+
+
+PREAMBLE = "the back end cannot start, and here is a list of what you might try. " * 4
+
+
+def test_a_long_message_is_the_same_whatever_the_length_of_its_numbers():
+    before, after = (Failure("status", trace(f"{it} free: {PREAMBLE}")) for it in (5, 512))
+    assert judge(before, after.trace, after) == "same"
+
+
+@pytest.mark.parametrize(("imports", "verdict"), [((), "same"), (("codec",), "further")])
+def test_the_end_of_a_long_message_counts_once_more_was_done(imports, verdict):
+    trial = trace(f"{PREAMBLE} It lacks fonts.")
+    busier = replace(trial.processes[0], imports=tuple(TracedImport(module=it) for it in imports))
+    after = Failure("status", replace(trial, processes=(busier,)))
+    before = Failure("status", trace(f"{PREAMBLE} It lacks codec."))
+    assert judge(before, after.trace, after) == verdict
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "is_a_bug"),
+    [
+        ("OSError", "[Errno 116] Stale file handle: 'rows.csv'", False),
+        ("ConnectionRefusedError", "[Errno 111] Connection refused", False),
+        ("FileNotFoundError", "[Errno 2] No such file or directory: 'rows.csv'", True),
+    ],
+)
+def test_what_the_system_refuses_is_no_bug_of_the_program(kind, message, is_a_bug):
+    failed = trace(message)
+    (process,) = failed.processes
+    process = replace(process, errors=(replace(process.errors[0], type=kind),))
+    assert Failure("status", replace(failed, processes=(process,))).looks_like_a_bug == is_a_bug
 
 
 def test_the_same_name_in_other_words_is_no_progress():

@@ -209,6 +209,15 @@ def test_a_hidden_failure_is_excused_only_as_a_probe_or_by_its_own_retry(
 
 
 @pytest.mark.parametrize(
+    ("rest", "status"),
+    [("; seq 30000", 1), (">log 2>&1; true", 1), ("2>/dev/null; seq 30000", 0), ("2>&1 | wc", 0)],
+)
+def test_a_hidden_failure_counts_if_it_was_logged_or_has_scrolled_away(project, rest, status):
+    project.write("main.py", "1 / 0")
+    assert project.trial("bash", "-c", f"{PYTHON} main.py {rest}").ending.status == status
+
+
+@pytest.mark.parametrize(
     ("status", "expected"), [(139, True), (0xC0000005, True), (137, False), (0xFFFFFFFF, False)]
 )
 def test_an_exit_with_minus_one_on_windows_is_no_crash(status, expected):

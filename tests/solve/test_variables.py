@@ -33,6 +33,7 @@ def test_one_variable_among_a_hundred_is_found_in_six_trials(project):
     assert set_in(finding) == [f"{project.home}/.bashrc:2"]
     assert finding["remedies"][0]["commands"] == ["unset KERNEL_MODE"]
     assert len(report["trials"]) <= 6
+    assert "at work.py:2: " in report["progress"]  # and not in the code that the package made
 
 
 def test_a_variable_that_the_error_names_as_an_argument_is_tried_first(project):

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from whycuda.experiment.failures import Failure, failure_in, judge
+from whycuda.experiment.failures import Failure, failure_in
 from whycuda.experiment.isolation.base import Isolation
 from whycuda.experiment.shared_gpus import sparing_full_gpus
 from whycuda.experiment.sources import deciding_line
 from whycuda.experiment.staging.stager import Stager
+from whycuda.experiment.verdicts import judge
 from whycuda.model.command import Command
 from whycuda.model.observed.probes import GpuState
 from whycuda.model.repairs import Repair
 from whycuda.model.results.solve import TrialSummary, TrialVerdict
-from whycuda.model.trace import Trace, Watch
+from whycuda.model.trace import Frame, Trace, Watch
 from whycuda.repair.disk.changes import PlaceFile, StepError
 
 _LEAST_PATIENCE = 120.0
@@ -93,6 +94,8 @@ class Bench:
     trials: list[TrialSummary] = field(default_factory=list)
     _started: float = field(default_factory=time.monotonic)
     _remembered: dict[str, Outcome] = field(default_factory=dict)
+    _run_at_first: set[Frame] = field(default_factory=set)
+    """The failing lines that were seen to finish, and to fail only when they ran again."""
 
     def __post_init__(self) -> None:
         self.isolation = next(self.isolations)
@@ -123,7 +126,7 @@ class Bench:
         known = self._remembered[key]
         if known.trace is None:
             return known
-        verdict = _judged(subject.failure, variation, known.trace, known.failure)
+        verdict = self._judged(subject.failure, variation, known.trace, known.failure)
         return known._replace(verdict=verdict)
 
     def repeat(self, subject: Subject, variation: Variation, most: float | None = None) -> Outcome:
@@ -181,12 +184,15 @@ class Bench:
         after = failure_in(trace, expects_gpu=self.expects_gpu and subject.is_whole)
         placed = {it.path: it.source for it in staged.files if isinstance(it, PlaceFile)}
         after = after and replace(after, placed=placed)
-        return Outcome(_judged(before, variation, trace, after), trace, after)
+        if place and after and watch.place == place == after.place and trace.finished_place:
+            self._run_at_first.add(place)
+        return Outcome(self._judged(before, variation, trace, after), trace, after)
 
-
-def _judged(
-    before: Failure, variation: Variation, trace: Trace, after: Failure | None
-) -> TrialVerdict:
-    """Return the verdict. With nothing changed, another name in the same error is mere chance."""
-    is_repeated = variation.is_control and after and before.differs_only_in_names(after)
-    return "same" if is_repeated else judge(before, trace, after)
+    def _judged(
+        self, before: Failure, variation: Variation, trace: Trace, after: Failure | None
+    ) -> TrialVerdict:
+        """Return the verdict. With nothing changed, other details in one error are mere chance."""
+        is_alike = after and (before.is_like(after) or before.differs_only_in_names(after))
+        if variation.is_control and after and is_alike and before.place == after.place:
+            return "same"
+        return judge(before, trace, after, runs_at_first=before.place in self._run_at_first)

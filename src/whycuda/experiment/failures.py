@@ -1,4 +1,4 @@
-"""A failure, and the one definition of "the same way" and of "later"."""
+"""A failure, and the one definition of "the same way"."""
 
 import os
 import re
@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Literal
 
 from whycuda.diagnosis.deaths import describe_ending
-from whycuda.experiment.installing import installer_in, installer_of, isolating_installer
+from whycuda.experiment.installing import installer_of, isolating_installer
 from whycuda.experiment.ownership import is_compiled_in, is_installed, is_standard, is_users
 from whycuda.host.files import nearest_existing
 from whycuda.logs.cleaning.prefixes import without_colours
-from whycuda.model.results.solve import TrialVerdict
 from whycuda.model.trace import Frame, RaisedError, Trace, TracedProcess
 from whycuda.observe.trace.blame import failed_process
 
@@ -45,6 +44,8 @@ _OF_THE_SURROUNDINGS = re.compile(
 
 They widen the search, and forbid the verdict of a bug. Other releases are tried without them.
 """
+_OF_THE_SYSTEM = re.compile(r"\[Errno -?\d+\]")
+_OF_A_WRONG_PATH = re.compile(r"(File(NotFound|Exists)|(Is|Not)ADirectory)Error")
 _NO_WRITING = re.compile(r"Permission denied|Read-only file system")
 _NO_NETWORK = re.compile(
     r"Connection ?(?:refused|error)|Network is unreachable|name resolution|urlopen error"
@@ -112,15 +113,19 @@ class Failure:
             return "it stopped printing" if self.kind == "hang" else "it did not use the GPU"
         if self._compilers_complaint:
             return self._compilers_complaint.string.strip()[-_LONGEST_WORDS:]
+        return self._whole_line[:_LONGEST_WORDS]
+
+    @cached_property
+    def _whole_line(self) -> str:
         if self.errors:
             lines = without_colours(self.errors[0].message).splitlines()
             message = next((it.strip() for it in lines if it.strip(_DECORATION)), "")
-            return ": ".join(filter(None, (self.errors[0].type, message)))[:_LONGEST_WORDS]
+            return ": ".join(filter(None, (self.errors[0].type, message)))
         complaints = list(_complaints(self._last_lines))
         is_silent_crash = self.trace.ending.signal and (self.frames or not complaints)
         if is_silent_crash or not self._last_lines:
             return describe_ending(self.trace.ending)
-        return (complaints or self._last_lines)[-1][:_LONGEST_WORDS]
+        return (complaints or self._last_lines)[-1]
 
     @cached_property
     def text(self) -> str:
@@ -137,7 +142,8 @@ class Failure:
         inner = self.frames[self.frames.index(self.place) + 1 :]
         files = (it.file for it in inner if not is_compiled_in(it.file))
         folders = {_package_of(it) for it in files if not is_standard(it, process)}
-        return len(folders) <= 1 and not _OF_THE_SURROUNDINGS.search(self.text)
+        is_from_outside = any(map(_is_of_the_machine, self.errors))
+        return len(folders) <= 1 and not (is_from_outside or _OF_THE_SURROUNDINGS.search(self.text))
 
     @property
     def is_a_misfit(self) -> bool:
@@ -171,18 +177,28 @@ class Failure:
         return next(filter(None, map(_OF_A_COMPILER.search, lines)), None) if is_ended else None
 
     @cached_property
-    def _fingerprint(self) -> tuple[object, ...]:
+    def _fingerprint(self) -> tuple[str, ...]:
         """What stays from one run to the next, and from one release of a package to the next."""
         if found := self._compilers_complaint:  # without its file, since jobs run in any order
-            return self.kind, _CHANCE.sub("#", _FOLDERS.sub("", found["said"] or found[0]))
-        texts = [f"{it.type}: {it.message.strip()[:_LONGEST_WORDS]}" for it in self.errors[-1:]]
-        steady = (_CHANCE.sub("#", _FOLDERS.sub("", text)) for text in (self.words, *texts))
-        return self.kind, *steady
+            return self.kind, _steady(found["said"] or found[0])
+        line = self._whole_line if self.kind == "status" else self.words
+        texts = [f"{it.type}: {it.message.strip()}" for it in self.errors[-1:]]
+        return self.kind, *map(_steady, (line, *texts))
 
     def is_like(self, other: "Failure | None") -> bool:
-        """Whether both fail the same way. A trace that had no room may lack the exception."""
-        pairs = zip(self._fingerprint, other._fingerprint, strict=False) if other else ()
-        return other is not None and all(own == theirs for own, theirs in pairs)
+        """Whether both fail the same way. A trace that had no room may lack the exception.
+
+        Only the start of a message counts, since its end often lists what changes with each run.
+        """
+        if other is None:
+            return False
+        pairs = zip(self._fingerprint, other._fingerprint, strict=False)
+        return all(own[:_LONGEST_WORDS] == theirs[:_LONGEST_WORDS] for own, theirs in pairs)
+
+    def says_the_same(self, other: "Failure") -> bool:
+        """Whether both are alike to the very end of their messages."""
+        pairs = zip(self._fingerprint, other._fingerprint, strict=False)
+        return all(own == theirs for own, theirs in pairs)
 
     def may_have_become(self, other: "Failure") -> bool:
         """Whether another failure may be this one, met again after what this run left behind."""
@@ -193,10 +209,25 @@ class Failure:
         telling = [it for it in own & theirs if not _ONLY_SUMS_UP.search(it)]
         return types[0] == types[1] and bool(telling) and self.is_in_install == other.is_in_install
 
+    @property
+    def names(self) -> list[str]:
+        """The names that its words quote."""
+        return _QUOTED.findall(self.words)
+
     def differs_only_in_names(self, other: "Failure") -> bool:
         """Whether the same line raised the same error, as it may for any member of a set."""
         is_same_text = _QUOTED.sub("", self.words) == _QUOTED.sub("", other.words)
         return bool(self.errors) and self.frames == other.frames and is_same_text
+
+
+def _steady(text: str) -> str:
+    """Return a text without its folders, numbers and random names."""
+    return _CHANCE.sub("#", _FOLDERS.sub("", text))
+
+
+def _is_of_the_machine(error: RaisedError) -> bool:
+    """Whether the operating system refused a call, and not for a path that the program chose."""
+    return bool(_OF_THE_SYSTEM.match(error.message)) and not _OF_A_WRONG_PATH.fullmatch(error.type)
 
 
 def _complaints(lines: list[str]) -> Iterator[str]:
@@ -216,81 +247,6 @@ def failure_in(trace: Trace, *, expects_gpu: bool) -> Failure | None:
     if trace.ending.status and not trace.stopped:
         return Failure("status", trace)
     return Failure("no-gpu", trace) if expects_gpu and not trace.used_gpu else None
-
-
-def judge(before: Failure, trace: Trace, after: Failure | None) -> TrialVerdict:
-    """Return how a trial, with its own failure if it had one, compares with an earlier failure."""
-    if after is None and _is_swallowed(before, trace):
-        return "same"
-    if after is None:
-        return "passes" if not trace.stopped or _has_outrun(before, trace) else "undecided"
-    if _is_past(before, after):
-        return "past"
-    if before.is_like(after):
-        return "same"
-    return "further" if _is_further(before, after) else "other"
-
-
-def _is_swallowed(before: Failure, trace: Trace) -> bool:
-    """Whether the line never finished in a run that ended well, and the same error was printed."""
-    is_watched = before.place and before.process and before.process.import_path
-    is_printed = before.errors and before.words in trace.output
-    return bool(is_watched and is_printed) and not trace.got_past
-
-
-def _has_outrun(before: Failure, trace: Trace) -> bool:
-    """Whether a trial that was stopped had left the failure behind, and was not merely slow."""
-    if before.kind == "no-gpu" or trace.got_past:
-        return True
-    if before.is_in_install:  # it prints a build's output only when that fails
-        return len(trace.processes) > len(before.trace.processes)
-    return trace.output.count("\n") > before.trace.output.count("\n")
-
-
-def _is_past(before: Failure, after: Failure) -> bool:
-    """Whether the later failure comes after the line of the user's code that held the first."""
-    if after.kind == "no-gpu":
-        return before.kind != "no-gpu"
-    if before.is_in_install:
-        ended = (it.status for it in after.trace.processes if installer_in(it.arguments))
-        return bool(after.place) and not (after.is_in_install or any(ended))
-    if not (before.place and before.process) or before.place == after.place:
-        return False
-    if after.trace.got_past:
-        return True
-    for old, new in zip(before.frames, after.frames, strict=False):
-        if old != new:
-            is_same_code = (old.file, old.function) == (new.file, new.function)
-            return is_same_code and is_users(old.file, before.process) and new.line > old.line
-    return False
-
-
-def _is_further(before: Failure, after: Failure) -> bool:
-    """Whether a different failure came later, as far as the traces can tell."""
-    if before.kind == "no-gpu" or not (before.process and after.process):
-        return False
-    names = _QUOTED.findall(before.words)
-    is_reworded = names and names == _QUOTED.findall(after.words)
-    if is_reworded and before.frames == after.frames and before.frames[-1:] == (before.place,):
-        return False  # the same call stumbles over the same name, in another release's words
-    for old, new in zip(before.frames, after.frames, strict=False):
-        if old != new:
-            if old.file == new.file and is_users(old.file, before.process):
-                return False
-            # Another release numbers its lines anew, and a handler lies below what it guards.
-            is_same_text = before.placed.get(old.file) == after.placed.get(old.file)
-            is_same_code = (old.file, old.function) == (new.file, new.function)
-            is_handled = any(it.frames[:1] == (old,) for it in after.errors[1:])
-            if is_same_text and is_same_code and new.line > old.line and not is_handled:
-                return True
-            break
-    return _progress(after.process) > _progress(before.process)
-
-
-def _progress(process: TracedProcess) -> tuple[int, int, int]:
-    """Return how much a process got done: its imports, its loads and the programs that it ran."""
-    imports = sum(it.succeeded for it in process.imports)
-    return imports, sum(bool(it.path) for it in process.loads), len(process.started)
 
 
 def _package_of(file: str) -> str:

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 
+from whycuda.host.shell.python_words import main_of
 from whycuda.loaders.view import FileView
 from whycuda.model.trace import TracedProcess
 from whycuda.observe.installed.records import METADATA_ENDINGS
@@ -13,9 +14,10 @@ _TYPED_IN = ("<string>", "<stdin>")
 
 
 def is_standard(file: str, process: TracedProcess) -> bool:
-    """Whether a file is of Python's own library."""
+    """Whether a file is of Python's own library, or is code that a program has generated."""
     if file.startswith("<"):
-        return file not in _TYPED_IN
+        main = main_of(process.arguments[1:])
+        return not (file in _TYPED_IN and (main.kind == "code" or main.value == "-"))
     holders = (folder for folder in process.import_path if _is_below(file, folder))
     return not _is_in_package_folder(file) and any(map(_holds_standard_library, holders))
 

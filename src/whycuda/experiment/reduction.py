@@ -78,8 +78,9 @@ def _modules_in(statement: ast.Import | ast.ImportFrom) -> list[str | None]:
 
 def _is_own(module: str, process: TracedProcess) -> bool:
     top = module.partition(".")[0]
-    files = (it.file for it in process.imports if it.module == top and it.file)
-    return any(is_users(file, process) for file in files)
+    # A folder with no `__init__.py` has no file itself, but its modules have.
+    files = (it.file for it in process.imports if it.module.partition(".")[0] == top)
+    return any(is_users(file, process) for file in files if file)
 
 
 def _earlier_statements(process: TracedProcess) -> Iterator[str]:

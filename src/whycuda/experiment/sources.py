@@ -5,6 +5,7 @@ import ast
 from msgspec.structs import replace
 
 from whycuda.host.files import read_or_empty
+from whycuda.host.shell.python_words import main_of
 from whycuda.model.trace import Frame, TracedProcess
 
 _EXITS = ("exit", "_exit", "quit", "abort")
@@ -13,8 +14,8 @@ _EXITS = ("exit", "_exit", "quit", "abort")
 def syntax_of(file: str, process: TracedProcess) -> ast.Module:
     """Return the syntax tree of a traced file. Python 2's syntax gives an empty one."""
     source: str | bytes = read_or_empty(file)
-    if file == "<string>" and "-c" in process.arguments[:-1]:
-        source = process.arguments[process.arguments.index("-c") + 1]
+    if file == "<string>" and (main := main_of(process.arguments[1:])).kind == "code":
+        source = main.value
     try:
         return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):

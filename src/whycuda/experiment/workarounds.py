@@ -1,11 +1,13 @@
-"""Tells a change that only avoids the GPU, or switches off a check, from a repair."""
+"""Tells a change that only avoids the GPU, a check or the failing work from a repair."""
 
 import re
 from collections.abc import Iterator
 
 from whycuda.experiment.bench import Variation
 from whycuda.experiment.failures import Failure
+from whycuda.experiment.ownership import is_users
 from whycuda.experiment.shared_gpus import VISIBLE
+from whycuda.host.shell.python_words import main_of
 from whycuda.knowledge.visible_devices import hides_every_gpu
 from whycuda.model.repairs import PinVariables, SetVariable
 from whycuda.model.trace import Trace
@@ -48,7 +50,22 @@ def why_a_workaround(variation: Variation, before: Failure, after: Trace) -> str
             return "it only switches off a check"
         elif _CONSENTS.search(name):
             return "it agrees to terms or to a risk, which only you can do"
+    if _skips_the_line(variation, before, after):
+        return f"the command then skips {before.place}, so it may do less than you want"
     return None
+
+
+def _skips_the_line(variation: Variation, before: Failure, after: Trace) -> bool:
+    """Whether the user's own code or script leaves the failing line out, for want of a variable."""
+    process, has_gained_gpu = before.process, after.used_gpu and not before.trace.used_gpu
+    is_watched = process and process.import_path and before.place
+    if not (process and is_watched) or after.reached_place or has_gained_gpu:
+        return False
+    gone = [name for name, value in _changed_variables(variation) if value is None]
+    readers = filter(None, map(process.variables_read.get, gone))
+    started = [main_of(it.arguments[1:]).value for it in after.processes if it.is_python]
+    is_not_started = bool(gone) and main_of(process.arguments[1:]).value not in started
+    return is_not_started or any(is_users(it.file, process) for it in readers)
 
 
 def _changed_variables(variation: Variation) -> Iterator[tuple[str, str | None]]:

@@ -113,6 +113,8 @@ class TracedProcess(Record, frozen=True, kw_only=True):
     """Where its Python was when it crashed, hung or called `sys.exit`. Outermost first."""
     crashed_in: str | None = None
     """The library that a fatal signal came from, where that can be told."""
+    errors_go_to: str = ""
+    """`file` or `nowhere`, if a Python's standard error was no pipe and no terminal."""
     used_gpu: bool = False
     status: int | None = None
     """Its exit status as a shell gives it, where that is known."""
@@ -126,6 +128,8 @@ class Trace(Record, frozen=True, kw_only=True):
     seconds: float
     output: str = ""
     """The end of what it printed."""
+    is_output_cut: bool = False
+    """Whether it printed more than that."""
     processes: tuple[TracedProcess, ...] = ()
     """In the order of their start."""
     nvidia_log: tuple[str, ...] = ()
@@ -136,8 +140,12 @@ class Trace(Record, frozen=True, kw_only=True):
     """Whether it was stopped: at the end of its time, or once it had run for `Watch.enough`."""
     has_lost_status: bool = False
     """Whether a script ended with 0 after its Python had died. `ending` is then that Python's."""
+    reached_place: bool = False
+    """Whether it came to the line that it was watched for."""
+    finished_place: bool = False
+    """Whether it finished that line at least once."""
     got_past: bool = False
-    """Whether it finished the line that it was watched for, and did not fail there later."""
+    """Whether it finished that line, and did not fail there later."""
 
     @property
     def used_gpu(self) -> bool:

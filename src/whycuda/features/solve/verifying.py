@@ -36,8 +36,11 @@ class Verifier:
             outcome = found.bench.run(subject, Variation("", (), ignored), run_on=_RUN_ON)
         except StepError as error:
             return Verification(False, f"the command could not be tried: {error}", subject.is_whole)
-        self.remaining, self.ran_command = outcome.failure, subject.is_whole
         self.was_stopped = bool(outcome.trace and outcome.trace.stopped)
+        # After several faults in a row, a trial may have run for longer than this one did.
+        is_unmet = self.was_stopped and not is_hindered
+        self.remaining = outcome.failure or (found.remaining if is_unmet else None)
+        self.ran_command = subject.is_whole
         passed = outcome.verdict in ("passes", "past")
         processes = outcome.trace.processes if outcome.trace else ()
         imported = frozenset(it.module for each in processes for it in each.imports if it.succeeded)

@@ -53,6 +53,14 @@ def is_shown(error: RaisedError, output: str) -> bool:
     return (error.message.strip().partition("\n")[0][:60] or error.type) in output
 
 
+def has_told_its_error(process: TracedProcess, trace: Trace) -> bool:
+    """Whether its exception was printed or logged. One that is expected is mostly hidden."""
+    may_have_scrolled_away = trace.is_output_cut and process.errors_go_to != "nowhere"
+    if process.errors_go_to == "file" or may_have_scrolled_away:
+        return bool(process.errors)
+    return any(is_shown(error, trace.output) for error in process.errors)
+
+
 def _failure_below(process: TracedProcess, trace: Trace) -> TracedProcess | None:
     """Return the descendant whose failure this process's own is an echo of."""
     failed = [it for it in _nearest_failed(process, trace) if _is_echo(process, it)]
@@ -95,9 +103,9 @@ def _is_echo(parent: TracedProcess, child: TracedProcess) -> bool:
 
 
 def _is_certain(process: TracedProcess, trace: Trace) -> bool:
-    """Whether it crashed, or its error was shown. A failure that is expected is mostly hidden."""
+    """Whether it crashed, or made its error known."""
     is_crash = (process.status or 0) > 128 or _is_refused(process)
-    return is_crash or any(is_shown(error, trace.output) for error in process.errors)
+    return is_crash or has_told_its_error(process, trace)
 
 
 def _is_refused(process: TracedProcess) -> bool:

@@ -36,6 +36,11 @@ class TraceFolder:
                 file.writelines(os.fsencode(f"{field}\0") for field in fields)
 
     @property
+    def is_reached(self) -> bool:
+        """Whether some process has come to the statement that it was watched for."""
+        return os.path.exists(self._inside("reached"))
+
+    @property
     def is_past(self) -> bool:
         """Whether some process has finished the statement that it was watched for."""
         return os.path.exists(self._inside("past"))

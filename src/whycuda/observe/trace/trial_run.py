@@ -64,7 +64,9 @@ def run_trial(
         return Trace(ending=Ending(status=error.status), seconds=0.0, output=f"{error}\n")
     trace = read_trace(command, files, variables, witnessed)
     is_past = bool(statement and files.is_past and not _failed_in(statement, trace))
-    return replace(trace, got_past=is_past)
+    return replace(
+        trace, reached_place=files.is_reached, finished_place=files.is_past, got_past=is_past
+    )
 
 
 class _Output:

@@ -11,6 +11,7 @@ from whycuda.model.command import Command
 from whycuda.model.results.run import Ending
 from whycuda.model.trace import Trace
 from whycuda.observe.command.programs import StartedProgram
+from whycuda.observe.command.transcript import TAIL
 from whycuda.observe.trace.folder import TraceFolder
 from whycuda.observe.trace.reading.endings import with_endings
 from whycuda.observe.trace.reading.loader_logs import read_loader_logs
@@ -43,6 +44,7 @@ def read_trace(
         ending=witnessed.ending,
         seconds=witnessed.seconds,
         output=witnessed.output.decode("utf-8", "replace").replace("\r\n", "\n"),
+        is_output_cut=len(witnessed.output) >= TAIL,
         nvidia_log=_nvidia_log(folder.nvidia_logs),
         hung=witnessed.hung,
         stopped=witnessed.stopped,

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from whycuda.host.shell.python_words import main_of
 from whycuda.model.results.run import Ending
 from whycuda.model.trace import Trace, TracedProcess
-from whycuda.observe.trace.blame import is_shown, python_above
+from whycuda.observe.trace.blame import has_told_its_error, python_above
 from whycuda.observe.trace.statuses import has_crashed
 
 
@@ -20,8 +20,7 @@ def with_lost_status(trace: Trace) -> Trace:
 
 
 def _has_died(process: TracedProcess, trace: Trace) -> bool:
-    has_shown_error = any(is_shown(it, trace.output) for it in process.errors[:1])
-    return process.is_python and (has_shown_error or has_crashed(process))
+    return process.is_python and (has_told_its_error(process, trace) or has_crashed(process))
 
 
 def _is_expected(process: TracedProcess, trace: Trace) -> bool:

@@ -63,6 +63,7 @@ class Noted:
     has_ended: bool = False
     """Whether it came to its end, rather than being killed or replaced by another program."""
     is_replaced: bool = False
+    errors_go_to: str = ""
     used_gpu: bool = False
     dump: str = ""
     """What faulthandler wrote after the last note."""
@@ -125,6 +126,8 @@ class Noted:
                 self.status, self.errors, self.stack = 0, (), ()
             case "main-left", _ if self.status is None:
                 self.stack = _frames(fields)
+            case "errors-go-to", [place]:
+                self.errors_go_to = place
             case "stack", _:
                 self.stack = _frames(fields)
             case "end", [time, used_gpu]:

@@ -81,6 +81,7 @@ def _of_notes(noted: Noted, variables: TraceVariables) -> TracedProcess:
         started=tuple(noted.started),
         modules_missed=noted.modules_missed,
         programs_missed=noted.programs_missed,
+        errors_go_to=noted.errors_go_to,
         used_gpu=noted.used_gpu,
         began=noted.began,
         ended=noted.failed_at or noted.last_heard,

@@ -1,6 +1,7 @@
 """Notes how a process ends: by an exception, a call of `sys.exit`, a crash or a hang."""
 
 import os
+import stat
 import sys
 
 from . import frames, imports, log
@@ -18,6 +19,7 @@ _has_uncaught = False
 def watch():
     if log.descriptor is None:  # this process may not write to the trace's folder
         return None
+    _note_where_errors_go()
     sys.exit, os._exit = _Exit(sys, "exit"), _Exit(os, "_exit")
     imports.after_import("traceback", _watch_printing)
     log.when_forked.append(_take_over_as_main_thread)
@@ -31,6 +33,15 @@ def watch():
     if log.option("may-hang"):
         _offer_stack()
     return {"sys.excepthook": _note_uncaught}
+
+
+@log.quietly
+def _note_where_errors_go():
+    mode = os.fstat(2).st_mode
+    if stat.S_ISREG(mode):
+        log.note("errors-go-to", "file")
+    elif stat.S_ISCHR(mode) and not os.isatty(2):
+        log.note("errors-go-to", "nowhere")
 
 
 def _take_over_as_main_thread():

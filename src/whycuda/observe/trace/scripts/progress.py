@@ -1,4 +1,4 @@
-"""Watches one statement of a trial, and makes the file `past` once that has finished.
+"""Watches one statement of a trial, and makes the files `reached` and `past` as it comes so far.
 
 Tracing slows all Python code down. So it rests while an installed package is imported, unless the
 statement is in one, and it ends for good with the answer.
@@ -22,6 +22,11 @@ def watch():
 
 def _is_installed(file):
     return "-packages" + os.sep in file or file.startswith(_LIBRARY)
+
+
+@log.quietly
+def _mark(name):
+    os.close(os.open(os.path.join(log.FOLDER, name), os.O_WRONLY | os.O_CREAT))
 
 
 class _Statement(object):
@@ -70,11 +75,10 @@ class _Statement(object):
             return None  # `exec` gives its code the same name as `python -c` does
         return frame.f_trace or _Visit(self).step
 
-    @log.quietly
     def finish(self):
         self.is_past = True
         sys.settrace(None)
-        os.close(os.open(os.path.join(log.FOLDER, "past"), os.O_WRONLY | os.O_CREAT))
+        _mark("past")
 
 
 class _Visit(object):
@@ -94,6 +98,7 @@ class _Visit(object):
         elif event == "line" and self.statement.first <= frame.f_lineno <= self.statement.last:
             if self.entered_at is None:
                 self.entered_at = frame.f_lasti
+                _mark("reached")
             elif self.entered_at == frame.f_lasti:  # it is all that its loop holds
                 self.statement.finish()
         elif self.entered_at is not None and (event == "line" or not suspends):
