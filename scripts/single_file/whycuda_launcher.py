@@ -13,6 +13,9 @@ ARCHIVE = os.path.abspath(os.path.dirname(__file__))
 
 _CONTENTS = "site-packages/"  # where shiv puts what it is given
 _WRONG_CALL = 2
+_IN_USE = "in-use"
+"""A file in each cached copy. Its time is the last start, and each run holds it locked."""
+_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def main():
@@ -66,10 +69,13 @@ def _packages(at_end):
     if not cache:
         return _unpack(parts, [], at_end)
     kept = os.path.join(cache, json.loads(_read("environment.json"))["build_id"][:16] + "-" + kind)
-    if _is_whole(kept, count):
-        return kept
-    fresh = _unpack(parts, [cache], at_end)
-    return kept if os.path.dirname(fresh) == cache and _keep(fresh, kept, count) else fresh
+    if not (_is_whole(kept, count) and _hold(kept, at_end)):
+        fresh = _unpack(parts, [cache], at_end)
+        if not (os.path.dirname(fresh) == cache and _keep(fresh, kept, count)):
+            return fresh
+        _hold(kept, at_end)
+    _remove_unused(cache)
+    return kept
 
 
 def _read(name):
@@ -101,7 +107,7 @@ def _is_whole(folder, count):
     """Whether no file is missing. Clusters delete the files that have not been read for a while."""
     for _, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != "__pycache__"]
-        count -= len(files)
+        count -= len(files) - files.count(_IN_USE)
     return count <= 0
 
 
@@ -154,6 +160,46 @@ def _keep(fresh, kept, count):
         os.rename(fresh, kept)
         return True
     return False
+
+
+def _hold(folder, at_end):
+    """Keep a copy from being removed during this run. Return False if it is just going."""
+    try:
+        mark = at_end.enter_context(open(os.path.join(folder, _IN_USE), "a+"))  # noqa: SIM115
+        os.utime(mark.name)
+        if os.name != "nt":
+            import fcntl
+
+            fcntl.flock(mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:  # where nothing can be written or locked, nothing is removed
+        return not isinstance(error, (BlockingIOError, FileNotFoundError))
+    return os.path.exists(mark.name)
+
+
+def _remove_unused(cache):
+    """Delete the copies that have not been started for a long time, and that no run holds.
+
+    The time protects a job on another node of a cluster, whose lock this one may not see.
+    """
+    import time
+    from contextlib import ExitStack, suppress
+
+    for name in os.listdir(cache):
+        folder, gone = os.path.join(cache, name), os.path.join(cache, "unused")
+        mark = os.path.join(folder, _IN_USE)
+        with suppress(OSError), ExitStack() as lock:
+            if time.time() - os.path.getmtime(mark) < _UNUSED_SECONDS:
+                continue
+            import shutil
+
+            if os.name != "nt":  # which itself refuses to rename a folder with an open file
+                import fcntl
+
+                fcntl.flock(lock.enter_context(open(mark, "r+")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(gone, ignore_errors=True)  # what a killed start has left
+            os.rename(folder, gone)
+            lock.close()
+            shutil.rmtree(gone)
 
 
 def _refuse(why):

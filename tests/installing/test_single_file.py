@@ -74,6 +74,22 @@ def test_many_starts_at_once_share_one_copy_which_is_mended_if_a_file_goes(pyz, 
     assert unpacked(project) == [folder] and (folder / "click/core.py").exists()
 
 
+def test_a_copy_goes_once_it_is_neither_started_nor_running(pyz, project):
+    wait = (sys.executable, "-c", "import time; print(flush=True); time.sleep(600)")
+    with project.start([sys.executable, pyz, "run", "--", *wait]) as job:
+        try:
+            job.stdout.readline()
+            (own,) = unpacked(project)
+            running = own.rename(own.with_name("running"))  # as if another build had made it
+            recent, old = (shutil.copytree(running, own.with_name(it)) for it in ("recent", "old"))
+            for folder in (running, old):
+                os.utime(folder / "in-use", (0, 0))
+            assert project.run([sys.executable, pyz, "--version"]).returncode == 0
+            assert set(unpacked(project)) == {own, running, recent}
+        finally:
+            job.terminate()
+
+
 def test_a_repair_outlives_the_file_and_its_cache(pyz, project, safe_isolation):
     project.write('import os\nif os.environ.get("KERNEL_MODE"): raise RuntimeError("no image")')
     project.variables["KERNEL_MODE"] = "x"
