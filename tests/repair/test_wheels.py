@@ -200,6 +200,15 @@ def test_only_unmet_dependencies_come_along(env, wheelhouse):
     assert installed(env) == ["blas-1", "bystander-1", "fine-1", "kit-1", "old-2", "torch-2"]
 
 
+def test_leftover_metadata_of_another_release_meets_no_requirement(env, wheelhouse):
+    env.install(module(wheelhouse, "lib", "1"))
+    env.install(make_wheel(wheelhouse, "lib", "2", {"lib/__init__.py": "unpacked = 'over it'"}))
+    module(wheelhouse, "app", "1", requires=["lib<2"])
+    assert installed(env) == ["lib-1", "lib-2"]
+    carry_out(env, ReplacePackages(install=("app",), with_dependencies=True))
+    assert installed(env) == ["app-1", "lib-1"]
+
+
 def test_a_companion_never_brings_another_framework(env, wheelhouse):
     env.install(module(wheelhouse, "torch", "1"))
     module(wheelhouse, "torch", "2")

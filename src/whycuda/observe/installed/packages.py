@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from whycuda.loaders.view import FileView
+from whycuda.model.lists import grouped
 from whycuda.model.observed.project import STAND_IN_LABEL
 from whycuda.model.observed.target import Package, Target
 from whycuda.model.pins.manifest import SkipPin
@@ -74,13 +75,24 @@ def record_of(view: FileView, package: Package) -> PackageRecord | None:
     return next((each for each in found if (each.name, each.version) == wanted), None)
 
 
+def imported_packages(view: FileView, import_path: Iterable[str]) -> dict[str, Distribution]:
+    """Return by name the release of each package that Python would import."""
+    packages: dict[str, Distribution] = {}
+    for folder in import_path:
+        for releases in _by_package(view, records.distributions_in(view, folder)):
+            packages.setdefault(releases[0].name, releases[0])
+    return packages
+
+
 def _releases_in(view: FileView, folder: str) -> Iterator[list[Distribution]]:
+    """Return each real package's releases: not a stand-in's, nor those with no version."""
+    versioned = (it for it in records.distributions_in(view, folder) if numbers(it.version))
+    return _by_package(view, (it for it in versioned if not it.version.endswith(STAND_IN_LABEL)))
+
+
+def _by_package(view: FileView, listed: Iterable[Distribution]) -> Iterator[list[Distribution]]:
     """Yield each package's releases. Of several, the one whose files are there comes first."""
-    by_name: dict[str, list[Distribution]] = {}
-    for each in records.distributions_in(view, folder):
-        if numbers(each.version) and not each.version.endswith(STAND_IN_LABEL):
-            by_name.setdefault(each.name, []).append(each)
-    for releases in by_name.values():
+    for releases in grouped((it.name, it) for it in listed).values():
         if len(releases) > 1:
             releases.sort(key=lambda each: numbers(each.version), reverse=True)
             releases.sort(key=lambda each: _count_overwritten(view, each))

@@ -15,7 +15,8 @@ from whycuda.model.observed.project import Declaration, Project, ProjectTool
 from whycuda.model.observed.target import Target
 from whycuda.model.requirements import normalised
 from whycuda.model.versions import dotted, numbers
-from whycuda.observe.installed.records import CONDA_META, conda_packages_in, distributions_in
+from whycuda.observe.installed.packages import imported_packages
+from whycuda.observe.installed.records import CONDA_META, conda_packages_in
 from whycuda.observe.projects.folders import ENVIRONMENT_FILES, project_folders
 
 _LOCKS: dict[ProjectTool, str] = {"uv": "uv.lock", "poetry": "poetry.lock", "pixi": "pixi.lock"}
@@ -191,12 +192,9 @@ class _Finder:
     @cached_property
     def _installed(self) -> dict[str, str]:
         """The version of each installed package, by its name."""
-        sites = reversed(self._target.import_path)
-        wheels = [it for site in sites for it in distributions_in(self._view, site)]
         conda = conda_packages_in(self._view, self._prefix)
-        return {normalised(it.name): it.version for it in conda} | {
-            it.name: it.version for it in wheels
-        }
+        wheels = imported_packages(self._view, self._target.import_path).values()
+        return {normalised(it.name): it.version for it in (*conda, *wheels)}
 
 
 def _release_numbers(version: str) -> str:

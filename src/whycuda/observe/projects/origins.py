@@ -10,7 +10,8 @@ from whycuda.loaders.view import FileView
 from whycuda.model.observed.project import Declaration, Origin
 from whycuda.model.observed.target import Target
 from whycuda.model.requirements import normalised, requirement_name
-from whycuda.observe.installed.records import conda_packages_in, distributions_in
+from whycuda.observe.installed.packages import imported_packages
+from whycuda.observe.installed.records import conda_packages_in
 from whycuda.observe.installed.requirements import applies, parse_requirement, requirements_of
 from whycuda.observe.projects.listing import ProjectListing, without_marker
 from whycuda.observe.projects.reading import read_project
@@ -35,8 +36,7 @@ class Origins:
 
     def __init__(self, target: Target, listing: ProjectListing) -> None:
         view, self._target, self._listing = FileView(), target, listing
-        sites = reversed(target.import_path)
-        self.wheels = {it.name: it for site in sites for it in distributions_in(view, site)}
+        self.wheels = imported_packages(view, target.import_path)
         records = conda_packages_in(view, target.prefix or "")
         self.conda = {normalised(it.name): it for it in records}
         self._holders: dict[str, dict[str, str]] = {}

@@ -10,7 +10,8 @@ from packaging.specifiers import SpecifierSet
 
 from whycuda.loaders.view import FileView
 from whycuda.model.observed.target import Target
-from whycuda.observe.installed.records import Distribution, distributions_in
+from whycuda.observe.installed.packages import imported_packages
+from whycuda.observe.installed.records import Distribution
 from whycuda.observe.installed.requirements import (
     allows,
     name_of,
@@ -23,17 +24,12 @@ Packages = Mapping[str, Distribution]
 
 
 def visible_packages(import_path: Iterable[str]) -> dict[str, Distribution]:
-    """Return by name the first copy of each package along the import path."""
-    packages: dict[str, Distribution] = {}
-    for folder in import_path:
-        for package in distributions_in(FileView(), folder):
-            packages.setdefault(package.name, package)
-    return packages
+    return imported_packages(FileView(), import_path)
 
 
 def packages_of(target: Target, import_path: Iterable[str]) -> dict[str, Distribution]:
-    """Return the visible packages. A project's own limit no versions, as a repair edits those."""
-    packages, project = visible_packages(import_path), target.made_from
+    """Return the imported packages. A project's own limit no versions, as a repair edits those."""
+    packages, project = imported_packages(FileView(), import_path), target.made_from
     own = read_project(project, target).own_names if project and not project.is_guess else ()
     for package in (packages[name] for name in own if name in packages):
         stated = filter(None, map(parse_requirement, package.requirement_lines))

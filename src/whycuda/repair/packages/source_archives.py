@@ -9,11 +9,12 @@ from whycuda.knowledge.modules import older_build_tools, well_known_packages
 from whycuda.loaders.view import FileView
 from whycuda.model.observed.target import Target
 from whycuda.model.versions import numbers
+from whycuda.observe.installed.packages import imported_packages
 from whycuda.observe.installed.records import Distribution
 from whycuda.observe.installed.requirements import name_of, parse_requirement, requirements_of
 from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import StepError, Tell
-from whycuda.repair.packages.dependencies import is_met, visible_packages
+from whycuda.repair.packages.dependencies import is_met
 from whycuda.repair.packages.fetching import fetch_wheels
 from whycuda.repair.packages.installers import OutOfTime
 
@@ -25,7 +26,7 @@ _PUBLISHED_BINARY = re.compile(r"^Tag: .*-(manylinux|musllinux|win)", re.M)
 
 def may_build(target: Target, name: str, fetched: Iterable[Distribution]) -> bool:
     """Whether it is installed and no large published binary, or is required, or well known."""
-    installed = visible_packages(target.import_path)
+    installed = imported_packages(FileView(), target.import_path)
     if package := installed.get(name):
         is_condas_binary = package.installer == "conda" and package.libraries()
         is_binary = is_condas_binary or _PUBLISHED_BINARY.search(_wheel_file(package))
@@ -54,7 +55,8 @@ def left_behind(
 
     Its makers have stopped publishing wheels.
     """
-    installed, by_name = visible_packages(target.import_path), {it.name: it for it in fetched}
+    installed = imported_packages(FileView(), target.import_path)
+    by_name = {it.name: it for it in fetched}
     for wanted in filter(None, map(parse_requirement, requirements)):
         name = name_of(wanted)
         if name in by_name and is_met(wanted, installed):
