@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from whycuda.model.observed.project import Declaration, Project, RequirementRole
 from whycuda.model.requirements import normalised
 from whycuda.observe.projects.listing import ProjectListing, Read, declaration_of, located
+from whycuda.observe.projects.texts import Malformed, decode_toml
 
 Keys = tuple[str, ...]
 
@@ -26,12 +25,12 @@ class Manifest:
     def __init__(self, read: Read, path: str) -> None:
         self.path, self._text = path, read(path)
         try:
-            self._data = msgspec.toml.decode(self._text)
-        except (ValueError, msgspec.DecodeError, RecursionError):
+            self._data = decode_toml(self._text, dict[str, Any])
+        except Malformed:
             self._data = {}
 
     def at(self, *keys: str) -> Any:
-        value = self._data
+        value: Any = self._data
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
         return value

@@ -1,7 +1,6 @@
 """Reads a project of any tool."""
 
-import os
-
+from whycuda.host.environ import THIS_OS
 from whycuda.host.saved_text import SavedText
 from whycuda.knowledge.portability import Platform, platform_of
 from whycuda.loaders.view import FileView
@@ -19,7 +18,7 @@ def read_saved(path: str) -> str:
 
 
 def own_platform(target: Target) -> Platform:
-    return platform_of("windows" if os.name == "nt" else "linux", target.platform)
+    return platform_of(THIS_OS, target.platform)
 
 
 def read_project(project: Project, target: Target, read: Read = read_saved) -> ProjectListing:

@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from whycuda.model.requirements import normalised
 from whycuda.model.setups import EVERY_PART, Choices
 from whycuda.model.versions import dotted, release
-from whycuda.observe.described.files.texts import Malformed, Unselectable
+from whycuda.observe.projects.texts import Malformed, Unselectable
 
 Pythons = frozenset[str]
 """The releases of Python under which an entry applies."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from whycuda.model.observed.project import Project, ProjectTool
 from whycuda.model.setups import Choices, Setup
-from whycuda.observe.described.files import texts
+from whycuda.observe.projects import texts
 
 
 class Format(NamedTuple):

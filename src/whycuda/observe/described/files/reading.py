@@ -7,7 +7,7 @@ from whycuda.host.text import decode
 from whycuda.model.base import WhycudaError
 from whycuda.model.setups import Choices, Setup
 from whycuda.observe.described.files.formats import Format, format_named, format_shown
-from whycuda.observe.described.files.texts import Malformed, Unselectable
+from whycuda.observe.projects.texts import Malformed, Unselectable
 
 _HEAD = 8192
 _OF_A_SNAPSHOT = re.compile(r"\A\s*\{\s*\"|```|~~~")

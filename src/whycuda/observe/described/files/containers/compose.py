@@ -15,8 +15,8 @@ from whycuda.model.setups import Choices, Setup
 from whycuda.observe.described.files.conditions import check_selected
 from whycuda.observe.described.files.containers.dockerfile import read_dockerfile
 from whycuda.observe.described.files.containers.stage import Stage
-from whycuda.observe.described.files.texts import LARGEST_EDITED, Includes, Malformed, read_text
-from whycuda.observe.described.files.yaml_values import (
+from whycuda.observe.projects.texts import LARGEST_EDITED, Includes, Malformed, read_text
+from whycuda.observe.projects.yaml_values import (
     Text,
     list_at,
     load_mapping,

@@ -16,7 +16,7 @@ from whycuda.observe.described.files.conditions import check_selected
 from whycuda.observe.described.files.containers.commands import NVIDIAS, follow_run
 from whycuda.observe.described.files.containers.instructions import Instruction, instructions_in
 from whycuda.observe.described.files.containers.stage import Stage
-from whycuda.observe.described.files.texts import MOST_INCLUDED, Malformed, Unselectable
+from whycuda.observe.projects.texts import MOST_INCLUDED, Malformed, Unselectable
 
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"?|'[^']*'?|\\.|\S)+""")
 _HOLDS_PACKAGES = re.compile(r"env\b|-packages|conda|mamba|\.local|\.pixi|^/(install|usr/local)?$")

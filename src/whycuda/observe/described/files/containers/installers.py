@@ -17,10 +17,10 @@ from whycuda.observe.described.files.formats import ENVIRONMENT, format_named
 from whycuda.observe.described.files.lists.declarations import Reading, setup_from
 from whycuda.observe.described.files.lists.indexes import Strategy
 from whycuda.observe.described.files.lists.plain import with_condas_python
-from whycuda.observe.described.files.texts import Includes, Malformed
 from whycuda.observe.projects.environment_files import conda_declaration
 from whycuda.observe.projects.listing import ProjectListing, declaration_of
 from whycuda.observe.projects.requirements_files import add_entry, add_requirements
+from whycuda.observe.projects.texts import Includes, Malformed
 
 _TAKES_A_VALUE = re.compile(
     r"-[CEcefinprtw]|--(?:requirements?|constraints?|editable|file|name|channel|python\S*|prefix"

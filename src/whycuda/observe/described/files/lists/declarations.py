@@ -24,9 +24,9 @@ from whycuda.observe.described.files.entries import (
 )
 from whycuda.observe.described.files.lists.indexes import IndexChoice, Strategy
 from whycuda.observe.described.files.ranges import exact_release, from_conda
-from whycuda.observe.described.files.texts import Includes, Malformed
 from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import DEPENDENCIES, Manifest
+from whycuda.observe.projects.texts import Includes, Malformed
 
 _PATH_OR_ADDRESS = re.compile(r"[./~$\\]|\S*(?:[/\\]|\.(?:whl|zip|gz)$)")
 _CONDA_SPEC = re.compile(r"(?P<versions>.*?[\w*])(?:[= ]+(?P<build>[\w*][\w*.+]*))?")

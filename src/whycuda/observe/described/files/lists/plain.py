@@ -8,11 +8,11 @@ from whycuda.model.setups import Choices, Setup
 from whycuda.observe.described.files.conditions import Conditions, check_selected
 from whycuda.observe.described.files.lists.declarations import Reading, setup_from
 from whycuda.observe.described.files.lists.indexes import Strategy
-from whycuda.observe.described.files.texts import Includes, Malformed
-from whycuda.observe.described.files.yaml_values import list_at, load_mapping
 from whycuda.observe.projects.environment_files import add_environment
 from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.requirements_files import add_requirements, compile_command
+from whycuda.observe.projects.texts import Includes, Malformed
+from whycuda.observe.projects.yaml_values import list_at, load_mapping
 
 _ONE_PYTHON = re.compile(r"[= ]*(3\.\d+)(?![^=]*[,|<>])")
 

@@ -16,10 +16,10 @@ from whycuda.observe.described.files.lists.declarations import Reading, setup_fr
 from whycuda.observe.described.files.lists.indexes import Strategy
 from whycuda.observe.described.files.lists.plain import with_condas_python
 from whycuda.observe.described.files.ranges import from_poetry
-from whycuda.observe.described.files.texts import Includes, Malformed, decode_toml
 from whycuda.observe.projects import manifests
 from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import POETRY, UV, Manifest
+from whycuda.observe.projects.texts import Includes, Malformed, decode_toml
 
 _HOLDING_PARTS = ("optional-dependencies", "dependency-groups")
 _ADDRESSES = ("url", "git", "path")

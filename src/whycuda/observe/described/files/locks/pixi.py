@@ -17,8 +17,8 @@ from whycuda.observe.described.files.entries import (
     is_usual_index,
     setup_of,
 )
-from whycuda.observe.described.files.texts import Malformed, Unselectable
-from whycuda.observe.described.files.yaml_values import list_at, load_mapping, mapping_at, text_at
+from whycuda.observe.projects.texts import Malformed, Unselectable
+from whycuda.observe.projects.yaml_values import list_at, load_mapping, mapping_at, text_at
 
 _CONDA_FILE = re.compile(r"(.+)-([^-]+)-([^-]+)\.(?:conda|tar\.bz2)")
 

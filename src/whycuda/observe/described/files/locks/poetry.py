@@ -18,7 +18,7 @@ from whycuda.observe.described.files.entries import (
 )
 from whycuda.observe.described.files.locks.tables import places_of
 from whycuda.observe.described.files.ranges import from_poetry
-from whycuda.observe.described.files.texts import decode_toml
+from whycuda.observe.projects.texts import decode_toml
 
 
 class _Source(Struct):

@@ -14,7 +14,7 @@ from whycuda.observe.described.files.entries import (
     setup_of,
 )
 from whycuda.observe.described.files.locks.tables import places_of
-from whycuda.observe.described.files.texts import Malformed, decode_toml
+from whycuda.observe.projects.texts import Malformed, decode_toml
 
 
 class _Location(Struct):

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from whycuda.observe.described.files.texts import Malformed
+from whycuda.observe.projects.texts import Malformed
 
 _DEEPEST = 100
 
