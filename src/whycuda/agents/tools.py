@@ -1,6 +1,5 @@
 """The tools. An agent reads their docstrings and the descriptions of their arguments."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +21,7 @@ from whycuda.features.explain.scanning import Log, scan
 from whycuda.features.fix.target import fix_target
 from whycuda.features.plan.target import plan_for_target
 from whycuda.features.which import find_copies
+from whycuda.host.environ import THIS_OS
 from whycuda.knowledge.causes import cause_named, causes, causes_named
 from whycuda.knowledge.gpus import parse_what_if
 from whycuda.model.base import WhycudaError
@@ -234,7 +234,7 @@ class Tools:
         if cause is None:
             return {"causes": {it.id: it.headline for it in causes().values()}}
         page = as_started(causes()[cause_named(cause)])
-        return summaries.of_cause(page, "windows" if os.name == "nt" else "linux")
+        return summaries.of_cause(page, THIS_OS)
 
 
 def _summary(report: Report, ignored: Sequence[str] = ()) -> Summary:

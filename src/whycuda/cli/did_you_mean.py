@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Collection, Sequence
 
+from whycuda.host.environ import THIS_OS
 from whycuda.host.shell.quoting import command
 from whycuda.model.base import WhycudaError
 from whycuda.observe.described.files.formats import format_named
@@ -37,7 +38,7 @@ def with_interpreter(words: Sequence[str]) -> Sequence[str]:
 
 
 def did_you_mean(*words: str) -> str:
-    line = command("whycuda", *words, os="windows" if os.name == "nt" else "linux")
+    line = command("whycuda", *words, os=THIS_OS)
     return f"did you mean `{line}`?"
 
 

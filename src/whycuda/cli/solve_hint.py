@@ -1,12 +1,11 @@
 """The line with which a command that has no sure answer hands over to `solve`."""
 
-import os
 from collections.abc import Sequence
 
 from whycuda.actions.own_name import line_as_started
+from whycuda.host.environ import THIS_OS
 from whycuda.host.shell.quoting import command
 from whycuda.model.findings import Report
-from whycuda.model.observed.machine import OperatingSystem
 from whycuda.report.text import command_lines
 
 _WITHOUT_A_CAUSE = ("unknown-error", "native-crash")
@@ -22,6 +21,5 @@ def has_sure_answer(report: Report) -> bool:
 def solve_hint(words: Sequence[str] = (), options: Sequence[str] = ()) -> str:
     """Return the advice to try `solve` on a command, or on the user's own where none is known."""
     lead = "To find the cause by experiment:" if words else "If your program fails, find out why:"
-    on: OperatingSystem = "windows" if os.name == "nt" else "linux"
-    line = command("whycuda", "solve", *options, "--", *(words or _EXAMPLE), os=on)
+    line = command("whycuda", "solve", *options, "--", *(words or _EXAMPLE), os=THIS_OS)
     return "\n".join((lead, *command_lines([line_as_started(line)], {}, 2)))

@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
+from whycuda.model.observed.machine import OperatingSystem
+
 _ON_WINDOWS = os.name == "nt"
+THIS_OS: OperatingSystem = "windows" if _ON_WINDOWS else "linux"
 _PROGRAM_ENDINGS = ".COM;.EXE;.BAT;.CMD"
 
 

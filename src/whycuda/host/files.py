@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+"""A virtual or conda environment has one of these in its top folder."""
+
 
 def read_or_empty(path: str, limit: int = -1) -> bytes:
     """Return a file's bytes, at most `limit` of them, or none if it cannot be read."""

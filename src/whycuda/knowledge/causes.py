@@ -13,6 +13,11 @@ from whycuda.registry.terms import prose_with_terms
 
 UNKNOWN = "unknown-error"
 HARMLESS = "harmless-message"
+OF_THE_BUILD = (
+    *("cpu-only-build", "arch-not-built", "arch-unknown-to-compiler", "driver-too-old"),
+    *("package-mismatch", "package-conflict", "extension-not-built"),
+)
+"""The causes that only another build mends, on any machine with that GPU and driver."""
 LAYERS = (
     *("device", "driver", "architecture", "library", "package"),
     *("toolchain", "files", "workload", "log"),

@@ -1,13 +1,13 @@
 """Takes names and secrets out of a snapshot or a report, and leaves what the rules go by."""
 
 import re
-import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 
+from whycuda.host.environ import THIS_OS
 from whycuda.model.base import Record
 from whycuda.model.observed.machine import Host
 from whycuda.model.observed.target import Target, Variable
@@ -22,10 +22,7 @@ from whycuda.snapshots.vocabulary import Vocabulary
 _SHARED_DISK = r"/(?:scratch|home|data|work|projects?|lustre|gpfs|tmp)\w*/"
 _SYSTEM_FOLDERS = ("/usr", "/usr/local", "/opt", "/bin", "/dev", "/var", "/etc", "/tmp")
 _SHORTEST_NAME, _UNMISTAKABLE = 3, 7
-_EMPTY_SNAPSHOT = Snapshot(
-    host=Host(os="windows" if sys.platform == "win32" else "linux"),
-    target=Target(kind="program", executable=""),
-)
+_EMPTY_SNAPSHOT = Snapshot(host=Host(os=THIS_OS), target=Target(kind="program", executable=""))
 
 Result = TypeVar("Result", bound=Record)
 

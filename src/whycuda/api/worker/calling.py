@@ -14,6 +14,7 @@ from subprocess import PIPE, Popen
 from typing import IO, TypeVar, cast
 
 from whycuda.api.worker import messages
+from whycuda.host.processes.starting import OutputTail
 from whycuda.model.base import WhycudaError
 from whycuda.model.results.fix import RepairStep
 
@@ -45,7 +46,7 @@ def in_worker(
     order = pickle.dumps(messages.Order(job, confirm is not None, os.getpid()))
     worker = _start(folder, environ)
     assert worker.stdin and worker.stdout and worker.stderr
-    output, said = _Output(worker.stderr), _messages_on(worker.stdout)
+    output, said = OutputTail(worker.stderr, _MOST_OUTPUT), _messages_on(worker.stdout)
     try:
         _send(worker.stdin, order)
         last = _converse(worker.stdin, said, tell, confirm)
@@ -55,13 +56,13 @@ def in_worker(
     finally:
         with suppress(OSError), worker.stdin:  # closing the input also means stop
             worker.wait()
-    if isinstance(last, messages.Done):
-        return cast(_Result, last.result), output.text()
     if isinstance(last, WhycudaError):
         raise last
-    printed = output.text().strip()
+    printed = output.take(_GRACE_SECONDS).decode(locale.getpreferredencoding(False), "replace")
+    if isinstance(last, messages.Done):
+        return cast(_Result, last.result), printed
     why = f"whycuda's own process ended with status {worker.returncode}"
-    last_line = printed.rpartition("\n")[2]
+    last_line = printed.strip().rpartition("\n")[2]
     raise WhycudaError(f"{why}: {last_line}" if last_line else why) from RuntimeError(printed)
 
 
@@ -130,22 +131,3 @@ def _send(pipe: IO[bytes], data: bytes) -> None:
     with suppress(OSError):  # the worker has died, which reading from it will show
         pipe.write(data)
         pipe.flush()
-
-
-class _Output:
-    """Keeps the end of what is written to a pipe, which a command's daemon may never close."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._data = bytearray()
-        self._reader = threading.Thread(target=self._read, args=[pipe], daemon=True)
-        self._reader.start()
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            while piece := os.read(pipe.fileno(), 1 << 16):
-                self._data += piece
-                del self._data[:-_MOST_OUTPUT]
-
-    def text(self) -> str:
-        self._reader.join(_GRACE_SECONDS)
-        return bytes(self._data).decode(locale.getpreferredencoding(False), "replace")

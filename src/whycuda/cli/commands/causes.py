@@ -1,11 +1,10 @@
 """`whycuda causes`: an offline page for each cause."""
 
-import os
-
 import click
 
 from whycuda.cli.options import complete_cause
 from whycuda.cli.output import json_option, show, text_width
+from whycuda.host.environ import THIS_OS
 from whycuda.knowledge.causes import cause_named, causes
 from whycuda.model.base import WhycudaError
 from whycuda.registry.known import problems
@@ -33,4 +32,4 @@ def command(name: str | None, as_json: bool, markdown: bool) -> None:
     elif name is None:
         show(render_index(chosen, text_width()))
     else:
-        show(render_page(chosen[0], "windows" if os.name == "nt" else "linux", text_width()))
+        show(render_page(chosen[0], THIS_OS, text_width()))

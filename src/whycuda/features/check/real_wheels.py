@@ -12,6 +12,7 @@ from whycuda.diagnosis.diagnose import diagnose
 from whycuda.experiment.scratch import scratch_beside
 from whycuda.features.check.joining import joined
 from whycuda.knowledge.catalogue import entries_of
+from whycuda.knowledge.causes import OF_THE_BUILD
 from whycuda.model.base import WhycudaError
 from whycuda.model.description import StatedPackage
 from whycuda.model.findings import Evidence, Finding, Report, Unchecked
@@ -24,12 +25,6 @@ from whycuda.observe.described.snapshot import ONLY_DESCRIBED
 from whycuda.observe.snapshot import take_snapshot
 from whycuda.repair.disk.changes import StepError, Tell
 from whycuda.repair.packages.scratch_installs import install_wheels, make_environments
-
-_OF_THE_WHEELS = (
-    *("cpu-only-build", "arch-not-built", "arch-unknown-to-compiler", "driver-too-old"),
-    *("package-mismatch", "package-conflict", "extension-not-built"),
-)
-"""The causes that would be the same on any machine with that GPU and driver."""
 
 
 def with_real_wheels(
@@ -51,7 +46,7 @@ def with_real_wheels(
     judged = {it.system for it in real.systems}
     # Only the description knows the image, and so the libraries and compilers that it has.
     kept = report.with_findings(
-        it for it in report.findings if it.system not in judged or it.cause not in _OF_THE_WHEELS
+        it for it in report.findings if it.system not in judged or it.cause not in OF_THE_BUILD
     )
     faulty = {it.system for it in kept.findings}
     assumed = {it for system in described.systems if system.id in judged for it in system.unchecked}
@@ -96,11 +91,11 @@ def _downloaded(
 def _of_the_wheels(report: Report, taken: Snapshot, described: Snapshot, setup: Setup) -> Report:
     """Return what the scratch environment's report says of the wheels, and not of this machine."""
     own = [it for it in report.findings if taken.system(it.system)]
-    findings = [_placed(it, taken, described, setup) for it in own if it.cause in _OF_THE_WHEELS]
+    findings = [_placed(it, taken, described, setup) for it in own if it.cause in OF_THE_BUILD]
     unchecked = [
         Unchecked(f"what {it.system} needs of the machine", f"on this one, {it.summary}")
         for it in own
-        if it.cause not in _OF_THE_WHEELS and it.severity == "error"
+        if it.cause not in OF_THE_BUILD and it.severity == "error"
     ]
     faulty = {id for it in findings for id in it.systems}
     systems = (
@@ -110,7 +105,7 @@ def _of_the_wheels(report: Report, taken: Snapshot, described: Snapshot, setup: 
         for it in report.systems
     )
     gpus = (
-        it if it.cause in _OF_THE_WHEELS else replace(it, status="ok", cause=None, summary="")
+        it if it.cause in OF_THE_BUILD else replace(it, status="ok", cause=None, summary="")
         for it in report.gpus
     )
     real = Report(

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
+from whycuda.host.files import ENVIRONMENT_MARKS
 from whycuda.logs.files.names import MOST_LOGS, in_natural_order, is_log_path, may_hold_logs
 from whycuda.logs.files.reading import read_log
 from whycuda.logs.scanner import Explanation, Scanner
 from whycuda.model.base import UsageError, WhycudaError
 
 Log = str | bytes | BaseException | os.PathLike[str] | IO[bytes] | IO[str]
-
-_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
 def scan(logs: Iterable[Log]) -> Explanation:
@@ -80,7 +79,7 @@ def _logs_in(folder: str, on_error: Callable[[OSError], None]) -> list[str]:
     """Return the paths of the logs at any depth, but for those inside a Python environment."""
     found: list[str] = []
     for parent, folders, files in os.walk(folder, onerror=on_error):
-        if parent != folder and _ENVIRONMENT_MARKS.intersection((*folders, *files)):
+        if parent != folder and ENVIRONMENT_MARKS.intersection((*folders, *files)):
             folders.clear()
             continue
         folders[:] = filter(may_hold_logs, folders)

@@ -1,10 +1,12 @@
 """What the files of `plan -r` ask for."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from whycuda.features.plan.others import Others
 from whycuda.features.plan.requested_packages import Wanted, parse_wanted, plannable, planned_name
 from whycuda.knowledge.catalogue import is_brought_by, system_of
+from whycuda.knowledge.install_tables import is_frameworks_index
 from whycuda.model.base import WhycudaError
 from whycuda.model.description import StatedPackage
 from whycuda.model.findings import Unchecked
@@ -65,12 +67,10 @@ def _comes_with(name: str, wanted: Wanted) -> bool:
 
 def _index_options(files: Sequence[Indexes], further: Sequence[str]) -> list[str]:
     """Return the options for the files' indexes, but for those that would choose a build."""
-    own = tuple(it.index.partition("{")[0] for it in plannable().values() if it.index)
     options = dict.fromkeys(further, "--extra-index-url")
     for indexes in files:
         options |= dict.fromkeys(indexes.others, "--extra-index-url")
         options |= dict.fromkeys(indexes.find_links, "--find-links")
         options |= dict.fromkeys(filter(None, [indexes.default]), "--index-url")
-    return [
-        it for url, option in options.items() if not url.startswith(own) for it in (option, url)
-    ]
+    kept = filterfalse(is_frameworks_index, options)
+    return [word for url in kept for word in (options[url], url)]

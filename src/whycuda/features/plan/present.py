@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from whycuda.features.plan.requested_packages import plannable
 from whycuda.knowledge.builds import Needs, WheelBuild, published
+from whycuda.knowledge.causes import OF_THE_BUILD
 from whycuda.knowledge.install_tables import table_of
 from whycuda.model.findings import Finding, Report
 from whycuda.model.observed.target import Package
@@ -13,11 +14,7 @@ from whycuda.model.systems import System
 from whycuda.model.versions import major, numbers
 from whycuda.rules.installed import package_named
 
-# What no repair mends, short of another build.
-_OF_THE_BUILD = (
-    *("cpu-only-build", "arch-not-built", "arch-unknown-to-compiler", "driver-too-old"),
-    *("package-mismatch", "package-conflict", "extension-not-built", "platform-unsupported"),
-)
+_UNFIT = (*OF_THE_BUILD, "platform-unsupported")
 _PIN = re.compile(r"nvidia-(cudnn|nccl)-cu\d+ ?\(?== ?([\d.]+)")
 
 
@@ -56,12 +53,12 @@ def present_packages(snapshot: Snapshot, report: Report, needs: Needs) -> dict[s
         if name in plannable():
             own = [it for it in report.findings if system.id in it.systems]
             errors = [it for it in own if it.severity == "error"]
-            why_unfit = next((it.summary for it in errors if it.cause in _OF_THE_BUILD), None)
+            why_unfit = next((it.summary for it in errors if it.cause in _UNFIT), None)
             if not system.gpu_build:
                 why_unfit = why_unfit or f"the installed {system.title} has no CUDA support"
             package = package_named(snapshot, system.package)
             build = _as_build(snapshot, name, system, package, needs)
-            fault = next((it for it in errors if it.cause not in _OF_THE_BUILD), None)
+            fault = next((it for it in errors if it.cause not in _UNFIT), None)
             off_path = any(it.cause == "library-off-path" for it in own)
             found[name] = PresentPackage(system, package, build, why_unfit, fault, off_path)
     return found

@@ -11,6 +11,7 @@ from whycuda.actions.context import WritingContext, context_of
 from whycuda.actions.writer import write_remedies
 from whycuda.features.check.presenting import with_trees
 from whycuda.features.run.relevance import without_idle_systems
+from whycuda.host.environ import THIS_OS
 from whycuda.model.findings import Report, Unchecked
 from whycuda.model.request import Request
 from whycuda.model.snapshot import Snapshot
@@ -69,7 +70,7 @@ def _holds_any(folder: str | None, paths: frozenset[str]) -> bool:
 def for_target(snapshot: Snapshot | None, report: Report, request: Request | None) -> Report:
     """Return the report with remedies that name the target, and what changed since it worked."""
     if snapshot is None or request is None:
-        return write_remedies(report, WritingContext("windows" if os.name == "nt" else "linux"))
+        return write_remedies(report, WritingContext(THIS_OS))
     given = _set_by_the_command(snapshot, request) if snapshot.host.os == "linux" else {}
     context = context_of(snapshot, names_target=True, given=given)
     report = write_remedies(with_trees(report, snapshot), context)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from whycuda.features.swap.copies import CudnnCopy
 from whycuda.features.swap.slots import Slot
+from whycuda.host.environ import THIS_OS
 from whycuda.host.processes.starting import Unavailable, death_of, run_briefly
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.observed.libraries import ALTERED_SEARCH_PATH
@@ -32,7 +33,7 @@ class LoadErrors(NamedTuple):
 
 def load_errors(slot: Slot) -> LoadErrors:
     """Load the slot's cuDNN in a child, and return the errors of its main library and parts."""
-    if slot.os != ("windows" if sys.platform == "win32" else "linux"):
+    if slot.os != THIS_OS:
         return LoadErrors(*[f"a {slot.os.title()} library cannot be loaded here"] * 2)
     copy = CudnnCopy(slot.copy.folder, slot.copy.major)
     if not copy.part("cudnn"):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from whycuda.host.shell.python_words import main_of
+from whycuda.model.lists import grouped
 from whycuda.model.observed.caches import FileHolder
 
 if sys.platform == "win32":
@@ -31,10 +32,8 @@ def holders_of(
     """
     real = {path: os.path.normcase(os.path.realpath(path)) for path in paths if "\0" not in path}
     existing = set(filter(os.path.exists, real.values()))
-    pids: dict[str, set[int]] = {}
-    for path, pid in users_of(existing, loaded_only) if existing else ():
-        pids.setdefault(path, set()).add(pid)
-    named = {pid: holder_with_pid(pid) for pid in set[int]().union(*pids.values())}
+    users = set(users_of(existing, loaded_only) if existing else ())
+    pids, named = grouped(users), {pid: holder_with_pid(pid) for pid in {it for _, it in users}}
     return {
         given: tuple(named[pid] for pid in sorted(pids[path]))
         for given, path in real.items()

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from whycuda.host.ntstatus import status_for
 from whycuda.host.processes.groups import Groups, Process
@@ -72,18 +72,15 @@ class Processes:
     ) -> Finished:
         """Run a command with no input, and end whatever it leaves running."""
         process = self.start(command, variables or {}, folder)
-        assert process.stdin
+        assert process.stdin and process.stdout
         process.stdin.close()
-        printed = bytearray()
-        reader = threading.Thread(target=_collect, args=(process, printed), daemon=True)
-        reader.start()
+        printed = OutputTail(process.stdout, _OUTPUT_KEPT)
         try:
             await_end(process, seconds)
             status = process.poll()
         finally:
             self.end(process)
-        reader.join(_PATIENCE_AFTER_KILL)
-        output = decoded(bytes(printed), encoding)
+        output = decoded(printed.take(_PATIENCE_AFTER_KILL), encoding)
         death = death_of(status, os.path.basename(command[0]), None, output[-2000:], seconds)
         return Finished(status, output, None if death.manner == "exit" else death)
 
@@ -118,12 +115,24 @@ def run_briefly(
         return processes.run(command, seconds=seconds)
 
 
-def _collect(process: Process, printed: bytearray) -> None:
-    assert process.stdout
-    with process.stdout as stream:
-        while data := os.read(stream.fileno(), 1 << 16):
-            printed += data
-            del printed[:-_OUTPUT_KEPT]
+class OutputTail:
+    """Keeps the end of what is written to a pipe, which a child's daemon may never close."""
+
+    def __init__(self, pipe: IO[bytes], most_bytes: int) -> None:
+        self._data = bytearray()
+        self._reader = threading.Thread(target=self._read, args=(pipe, most_bytes), daemon=True)
+        self._reader.start()
+
+    def _read(self, pipe: IO[bytes], most_bytes: int) -> None:
+        with pipe:
+            while piece := os.read(pipe.fileno(), 1 << 16):
+                self._data += piece
+                del self._data[:-most_bytes]
+
+    def take(self, seconds: float) -> bytes:
+        """Wait at most so long for the pipe to close, and return what has come."""
+        self._reader.join(seconds)
+        return bytes(self._data)
 
 
 def decoded(printed: bytes, encoding: str = "utf-8") -> str:

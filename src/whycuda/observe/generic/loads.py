@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from whycuda.binaries.formats import Binary
 from whycuda.knowledge.libraries import families, load_rank
+from whycuda.model.lists import grouped
 from whycuda.model.observed.libraries import Load
 from whycuda.model.observed.target import Package
 from whycuda.observe.loads.site import Session, Site
@@ -83,9 +84,7 @@ def _open_entry(session: Session, path: str, files: Files) -> None:
 
 def _without_spare_variants(session: Session, entries: list[str], files: Files) -> list[str]:
     """Keep only the likeliest to load of entries that differ in a number, such as CUDA's."""
-    variants: dict[str, list[str]] = {}
-    for path in entries:
-        variants.setdefault(re.sub(r"\d+", "", path), []).append(path)
+    variants = grouped((re.sub(r"\d+", "", path), path) for path in entries)
 
     def distance_from_loading(path: str) -> tuple[bool, int]:
         trial = session.fork()

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from whycuda.host.files import ENVIRONMENT_MARKS
 from whycuda.knowledge.libraries import parse_name
 from whycuda.knowledge.library_path_typos import typo_in
 from whycuda.loaders.glibc.process import GlibcProcess
@@ -171,7 +172,7 @@ def _walk(
         if real in seen:
             continue
         seen.add(real)
-        is_environment = {"pyvenv.cfg", "conda-meta"}.intersection(view.listing(folder) or ())
+        is_environment = ENVIRONMENT_MARKS.intersection(view.listing(folder) or ())
         if folder == site.target.prefix or not is_environment:
             yield folder
             inner = (n for n in view.names(folder) if not _is_file_name(n) and not is_skipped(n))

@@ -5,6 +5,7 @@ import os
 
 from msgspec.structs import replace
 
+from whycuda.host.files import ENVIRONMENT_MARKS
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
 from whycuda.model.observed.target import Target
@@ -14,8 +15,6 @@ from whycuda.observe.targets.choosing import active_prefixes
 from whycuda.observe.targets.opening import open_site, surroundings
 from whycuda.repair.disk.environment import root_of
 from whycuda.repair.engine.storage.catalogue import EVERYTHING, Scope, journals
-
-_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 def scope_of_target(target: Target) -> Scope:
@@ -88,9 +87,7 @@ def _of_program(path: str) -> Scope:
 def _environment_at(path: str) -> str | None:
     """Return the virtual or conda environment that the path is, or whose Python it is."""
     folder, name = os.path.split(path)
-    places = [path]
     if name.lower().startswith("python") and os.path.lexists(path) and not os.path.isdir(path):
         is_in_bin = os.path.basename(folder).lower() in ("bin", "scripts")
-        places = [os.path.dirname(folder) if is_in_bin else folder]
-    signs = ((place, sign) for place in places for sign in _SIGNS_OF_AN_ENVIRONMENT)
-    return next((place for place, sign in signs if os.path.exists(os.path.join(place, sign))), None)
+        path = os.path.dirname(folder) if is_in_bin else folder
+    return path if any(os.path.exists(os.path.join(path, it)) for it in ENVIRONMENT_MARKS) else None

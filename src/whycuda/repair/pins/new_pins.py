@@ -160,7 +160,7 @@ def _known_copies(snapshot: Snapshot, names: Iterable[str], variable: str) -> Kn
 def variable_pin(snapshot: Snapshot, repair: PinVariables, finding: Finding | None) -> VariablePin:
     """Return a pin for the variables. `finding` is what it is for, where that is known."""
     wrong = {name: repair.instead_of.get(name) for name in repair.values}
-    watched = [file for name, old in wrong.items() for file in _watched(snapshot, name, old)]
+    watched = [file for name, old in wrong.items() for file in _watched(name, old)]
     new_paths = (path for value in filter(None, repair.values.values()) for path in paths_in(value))
     needs = [path for path in new_paths if path not in repair.folders]
     needs += (_lasting_parent(snapshot.target, folder) for folder in repair.folders)
@@ -194,7 +194,7 @@ def paths_in(value: str) -> list[str]:
     return [word for word in words if os.path.isabs(word) and os.path.exists(word)]
 
 
-def _watched(snapshot: Snapshot, variable: str, old: str | None) -> list[str]:
+def _watched(variable: str, old: str | None) -> list[str]:
     """Return the files whose arrival would make the old value a good one."""
     if old is None:
         declared = ("nvcc",) if variable in variables_for("nvcc") else ()

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +11,6 @@ from whycuda.host.files import read_or_empty
 from whycuda.model.observed.target import Target
 from whycuda.model.pins import conditions
 from whycuda.model.pins.manifest import FORMAT, MANIFEST_NAME, PinManifest
-from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import Change, StepError, WriteFile
 from whycuda.repair.disk.environment import site_packages_of
 from whycuda.repair.pins.source import script, without_types
@@ -44,11 +44,7 @@ def _enable_pth_files(target: Target) -> list[Change]:
     """Return the change by which an embedded Python reads `.pth` files: `import site`."""
     if target.reads_pth_files or not target.path_file:
         return []
-    try:
-        with open(target.path_file, "rb") as file:
-            content = file.read()
-    except OSError as error:
-        raise StepError(files.describe_error(error)) from error
+    content = Path(target.path_file).read_bytes()
     end = b"\r\n" if b"\r\n" in content else b"\n"
     gap = b"" if content.endswith(b"\n") else end
     return [WriteFile(target.path_file, content + gap + b"import site" + end)]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from whycuda.host.environ import THIS_OS
 from whycuda.host.shell.quoting import command
 from whycuda.knowledge.portability import Platform
 from whycuda.model.observed.project import Project, ProjectTool
@@ -41,9 +42,7 @@ class ProjectEdit(NamedTuple):
             yield from describe_edit(edit)
         if lock := self.project.lock:
             program, *options = self.lock_words
-            words = command(
-                os.path.basename(program), *options, os="windows" if os.name == "nt" else "linux"
-            )
+            words = command(os.path.basename(program), *options, os=THIS_OS)
             sign = "~" if os.path.exists(lock) else "+"
             yield f"{sign} {lock}, by `{words}`, and whatever that moves"
 
