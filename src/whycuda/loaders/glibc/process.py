@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -51,6 +51,7 @@ class GlibcProcess(LoaderProcess):
         self.search = GlibcSearch(view, platform, listed, working_folder, self._origin)
         self._program = view.elf(program) if program else None
         self._global: tuple[Elf, ...] = ()
+        self._bound: set[Elf | BadBinary] = set()
         self._main = _MappedElf("", (), Route("path"), Requester(self._origin), ())
         self._stack_is_fixed = numbers(platform.version) >= (2, 41) and not re.search(
             r"glibc\.rtld\.execstack=2", environ.get("GLIBC_TUNABLES", "")
@@ -61,6 +62,10 @@ class GlibcProcess(LoaderProcess):
     def folders(self) -> tuple[str, ...]:
         listed = (route.folder for route in self.search.library_path)
         return (*listed, *self.platform.default_folders)
+
+    def take_as_bound(self, paths: Iterable[str]) -> None:
+        """Look up no symbols for these files, which the real loader has been seen to bind."""
+        self._bound = set(map(self.view.elf, paths))
 
     def open(self, load: Load, *, binds: bool = True) -> Load:
         """Carry out a load. Without `binds` it is known to have its symbols, which saves time."""
@@ -181,7 +186,7 @@ class GlibcProcess(LoaderProcess):
         families = {parse_name(name).family for name in absent}
         ignored = [start for family in families for start in _DRIVER_SYMBOLS.get(family or "", ())]
         lazy = load.lazy and not self._environ.get("LD_BIND_NOW")
-        new = [file for file in tree if file not in before]
+        new = [file for file in tree if file not in before and file not in self._bound]
         try:
             if not any(definition_of(file, b"Py_IsInitialized") for file in self._global):
                 ignored += ["Py", "_Py"]  # an extension that is examined without its interpreter

@@ -127,8 +127,10 @@ def _named_in(library: str) -> list[_Variable]:
     if not (own and os.path.isfile(library)) or os.path.getsize(library) > _LARGEST_LIBRARY:
         return []
     data, found = read_or_empty(library), []
-    for match in re.finditer(rb"\0(%b_[A-Z0-9_]+)(?=\0)" % own[1].upper().encode(), data):
-        name = match[1].decode()
+    # A pattern that began with the NUL would stop at most bytes of a library.
+    pattern = rb"%(own)b_(?<=\0%(own)b_)[A-Z0-9_]+(?=\0)" % {b"own": own[1].upper().encode()}
+    for match in re.finditer(pattern, data):
+        name = match[0].decode()
         # A compiler puts the values that a variable is compared with beside its name.
         no = _NO_IN_A_LIBRARY.search(data, max(match.start() - _NEARBY, 0), match.end() + _NEARBY)
         values = flag_values(name, off=no[1].decode()) if no else flag_values(name)

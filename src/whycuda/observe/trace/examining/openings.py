@@ -73,6 +73,18 @@ def culprit_among(openings: list[Opening], process: TracedProcess, trace: Trace)
     return max(named, key=lambda it: (not it.lacking, len(it.paths)), default=None)
 
 
+def may_be_of_libraries(openings: list[Opening], process: TracedProcess, trace: Trace) -> bool:
+    """Whether a library can be behind a failure that no opening is the culprit of.
+
+    None is where Python raised an error before the driver was loaded, and NVIDIA's all opened.
+    """
+    if not process.errors or process.crashed_in or trace.ending.signal or trace.used_gpu:
+        return True
+    found = {parse_name(path).family for it in openings for path in it.paths}
+    failed = {parse_name(it.name).family for it in _failed_for_good(openings)}
+    return "cuda" in found or not failed <= {None, "cuda", "nvml"}
+
+
 def _fatal_complaint(process: TracedProcess, opening: Opening) -> str | None:
     """Return the complaint with which the loader ended the process, at a call in these files."""
     last = process.loader_errors[-1] if process.loader_errors else ""

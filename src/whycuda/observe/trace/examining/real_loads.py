@@ -17,7 +17,12 @@ from whycuda.model.systems import System
 from whycuda.model.trace import Trace, TracedProcess
 from whycuda.observe.imports.package_graph import PackageGraph
 from whycuda.observe.loads.site import Site
-from whycuda.observe.trace.examining.openings import Opening, culprit_among, openings_of
+from whycuda.observe.trace.examining.openings import (
+    Opening,
+    culprit_among,
+    may_be_of_libraries,
+    openings_of,
+)
 
 
 class _Played(NamedTuple):
@@ -39,12 +44,16 @@ class RealLoads:
         self._site, self._process = site, process
         self._openings = openings_of(process)
         self._culprit = culprit_among(self._openings, process, trace)
+        self._in_doubt = bool(self._culprit) or may_be_of_libraries(self._openings, process, trace)
+        if not self._in_doubt and isinstance(site.interpreter, GlibcProcess):
+            loaded = (it for it in self._openings if not it.first.failed)
+            site.interpreter.take_as_bound(path for it in loaded for path in it.paths)
         self._played = list(self._play()) if self._openings else []
         self._steps: dict[str, list[_Step]] = {}
 
-    def is_known(self) -> bool:
-        """Whether the loader's log told of any. On Windows there is none."""
-        return bool(self._played)
+    def is_worth_replaying(self, system: System) -> bool:
+        """Whether a replay could tell more than the loader's log. On Windows there is none."""
+        return not self._played or (self._in_doubt and system.role != "unknown")
 
     def owner_of_culprit(self, systems: Sequence[System]) -> System | None:
         """Return the system that made the fatal load: one of these, or else a new one."""

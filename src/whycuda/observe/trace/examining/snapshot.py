@@ -23,7 +23,8 @@ def take_traced_snapshot(
 ) -> tuple[Snapshot, list[str]]:
     """Return the snapshot, and the ids of the systems that the process used.
 
-    Only those are probed, for what the process did not come to. Nothing is imported again.
+    Only those are probed, for what the process did not come to, and only if a library can be behind
+    the failure. Nothing is imported again.
     """
     view = TimeoutView()
     request = without_stalled_folders(request, view)
@@ -34,7 +35,7 @@ def take_traced_snapshot(
             systems.append(system)
             if site.target.kind != "python" or _is_used(system, request, process):
                 used.append(system.id)
-                if not (system.role == "unknown" and real.is_known()):
+                if real.is_worth_replaying(system):
                     probing.replay(system)
         probing.expect_no_more()
         if owner := real.owner_of_culprit(systems):
