@@ -10,19 +10,6 @@ from pathlib import Path
 import pytest
 
 PAGE = Path(__file__).parents[2] / "docs/internals/tables.md"
-BUILDS = """
-source = "The wheels' names and metadata."
-checked = 2026-12-25
-package = "fastops"
-releases = [{ versions = ["2.0.0", "2.2.0", "3.0.0"], python = ["3.10", "3.15"] }]
-
-[[variants]]
-releases = ["2.0", "2.2"]
-cuda = "12.8"
-requirements = ["fastops[gpu]=={version}"]
-kernels.linux = "sm_80 sm_90 compute_90"
-kernels.windows = "sm_80 sm_90"
-"""
 
 
 @pytest.fixture
@@ -42,12 +29,6 @@ def plan(folder, package):
 
 def test_an_outside_table_is_planned_from(folder):
     assert "fastops[cuda12]==2.1.0" in plan(folder, "fastops")["commands"][-1]
-
-
-def test_a_builds_file_is_planned_from(tmp_path):
-    (tmp_path / "system.toml").write_text('id = "fast"\ntitle = "FastOps"')
-    (tmp_path / "builds.toml").write_text(BUILDS)
-    assert "fastops[gpu]==2.2.0" in plan(tmp_path, "fastops")["commands"][-1]
 
 
 def test_a_broken_table_is_reported_and_stops_no_other(folder):

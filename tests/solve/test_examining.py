@@ -88,6 +88,22 @@ def test_a_package_that_the_program_never_imported_is_not_reported(env, examine)
     assert "package-mismatch" not in causes(examined.report) + causes(examined.report, "warning")
 
 
+@pytest.mark.parametrize(
+    ("ending", "is_replayed"),
+    [
+        ("int('auto')", False),
+        ("import os; os.abort()", True),
+        ("import ctypes; ctypes.CDLL('libcusparse.so.99')", True),
+        ("import ctypes; ctypes.CDLL('./libcuda.so.1'); int('auto')", True),
+    ],
+)
+def test_loads_are_replayed_only_if_a_library_can_be_at_fault(env, examine, ending, is_replayed):  # noqa: F811
+    build(env.home / "libcuda.so.1")
+    snapshot = examine(env, f"import torch\n{ending}").snapshot
+    probed, system = snapshot.probes.systems["pytorch"], snapshot.system("pytorch")
+    assert (len(probed.loads) == len(system.loads)) == is_replayed
+
+
 def test_a_failed_import_is_not_run_again(env, examine):  # noqa: F811
     env.record("helper", "2.0", [env.write("helper/__init__.py")])
     source = "open('imports', 'a').write('.')\nfrom helper import old_name"

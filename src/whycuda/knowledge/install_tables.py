@@ -1,19 +1,17 @@
 """How each system is installed, from its `install.toml`. See docs/internals/tables.md."""
 
 import re
-from datetime import date
 from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec.structs import replace
 
-from whycuda.knowledge.builds_file import ReleaseRow, Variant, convert_rows
 from whycuda.knowledge.compatibility import cuda_label
 from whycuda.knowledge.recipes import Recipe, recipe_for
 from whycuda.knowledge.wheel_entries import Entry, Version, stored_entries
 from whycuda.model.base import Record
 from whycuda.model.versions import numbers, release
-from whycuda.registry.known import KnownSystem, known_system, known_systems
+from whycuda.registry.known import known_system, known_systems
 
 
 class CompanionRelease(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -46,13 +44,11 @@ class InstallTable(Record, frozen=True, kw_only=True, forbid_unknown_fields=True
     title: str = ""
     framework: str | None = None
     """The package of the system that it extends."""
-    converted: tuple[Entry, ...] = ()
-    """The builds in a `builds.toml`."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:
         """Its system's entries. Of two for one build, the later is the better."""
-        return self.converted + stored_entries(self.system)
+        return stored_entries(self.system)
 
     @property
     def versions(self) -> tuple[str, ...]:
@@ -108,33 +104,17 @@ class InstallTable(Record, frozen=True, kw_only=True, forbid_unknown_fields=True
         return name + wanted.replace("{patch}", str(parts[2]))
 
 
-class _BuildsFile(InstallTable, frozen=True, kw_only=True):
-    checked: date | None = None
-    releases: tuple[ReleaseRow, ...]
-    variants: tuple[Variant, ...]
-
-
 @cache
 def table_of(system: str | None) -> InstallTable | None:
     """Return the table of the system with this id, if it has one."""
     known = known_system(system)
-    if not (known and known.id == system and (table := _read(known))):
+    if not (known and known.id == system and known.files("install.toml")):
+        return None
+    if not (table := known.read("install.toml", InstallTable)):
         return None
     extended = known_system(known.extends)
     framework = extended.package_patterns[0] if extended else None
     return replace(table, system=known.id, title=known.title, framework=framework)
-
-
-def _read(known: KnownSystem) -> InstallTable | None:
-    if known.files("install.toml"):
-        return known.read("install.toml", InstallTable)
-    if not (known.files("builds.toml") and (file := known.read("builds.toml", _BuildsFile))):
-        return None
-    rows = list(convert_rows(file.package, bool(file.index), file.releases, file.variants))
-    recipes = tuple(it for it in rows if isinstance(it, Recipe))
-    return replace(
-        file, recipes=recipes, converted=tuple(it for it in rows if isinstance(it, Entry))
-    )
 
 
 @cache
