@@ -46,6 +46,19 @@ def test_a_death_by_signal_is_named_in_one_line(name):
     assert name in said
 
 
+EARLY = """
+import os, signal
+from whycuda.observe.command.linux import supervisor
+start = supervisor.start
+supervisor.start = lambda *given: os.killpg(0, signal.SIGTERM) or start(*given)
+print(supervisor.supervise(["sleep", "20"]).ending.signal)
+"""
+
+
+def test_a_signal_to_the_job_just_before_the_command_starts_is_passed_on():
+    assert subprocess.check_output(python(EARLY), start_new_session=True) == b"SIGTERM\n"
+
+
 def test_an_ignored_signal_stays_ignored():
     ignore = lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)  # noqa: E731
     masks = ["grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"]

@@ -21,6 +21,15 @@ def test_a_variable_that_asks_for_the_failing_work_is_not_taken_away(project, co
     assert "then skips" in report["findings"][-1]["evidence"][0]["text"]
 
 
+def test_a_module_whose_absence_skips_the_failing_work_is_not_taken_away(project):
+    project.write("rows = []", "tools/plots.py")
+    project.write("try: import plots\nexcept ImportError: exit()\nprint(plots.rows[0])")
+    project.variables["PYTHONPATH"] = str(project.folder / "tools")
+    report = project.solve("--yes")
+    assert (report["status"], report["repair"]) == (1, None)
+    assert "then skips" in report["findings"][-1]["evidence"][0]["text"]
+
+
 @pytest.mark.parametrize(
     "program",
     [

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from tests.solve import isolated
-from whycuda.experiment.installing import installer_in
+from whycuda.host.shell.installer_words import changes_packages, installer_in
 from whycuda.repair.packages.installers import find_user_tool
 
 _SECRET = "Basic " + base64.b64encode(b"ann:s3cret").decode()
@@ -68,6 +68,19 @@ def trials(request, tmp_path, monkeypatch):
 )
 def test_an_installer_is_known_by_its_words(words, installer):
     assert installer_in(words.split()) == installer
+
+
+@pytest.mark.parametrize(
+    ("words", "changes"),
+    [
+        (["sudo", "/env/bin/pip3", "-q", "uninstall", "x"], True),
+        (["sh", "-c", "cd ops;python setup.py develop"], True),
+        (["uv", "run", "train.py", "update"], False),
+        (["python", "work.py", "install"], False),
+    ],
+)
+def test_a_change_of_packages_is_known_by_its_words(words, changes):
+    assert changes_packages(words) == changes
 
 
 def test_only_an_installer_gets_out_of_a_trial_and_only_when_agreed(trials, index):

@@ -115,10 +115,14 @@ def test_a_damaged_cache_is_named_where_no_trial_can_be_made(project, cache):
     assert (report["trials"], report["findings"][0]["cause"]) == ([], "cache-unusable")
 
 
-@pytest.mark.parametrize(("folder", "is_moved"), [("words_data", True), ("my_data", False)])
+@pytest.mark.parametrize(
+    ("folder", "is_moved"),
+    [("word-kit-resources", True), ("words_data", False), ("test_data", False)],
+)
 def test_a_damaged_download_moves_only_from_the_packages_own_folder(project, folder, is_moved):
     text = "import os, zipfile\ndef load(path):\n if os.path.exists(path): zipfile.ZipFile(path)"
-    project.install("words", "1.0", {"words.py": text})
+    text += "\nFOLDERS = 'word-kit-resources', 'test_data'"
+    project.install("word-kit", "1.0", {"words.py": text})
     archive = project.write("PK", f"{folder}/corpus.zip")
     project.write(f"import words\nwords.load('{folder}/corpus.zip')")
     assert (project.solve("--yes")["status"] == 0, archive.exists()) == (is_moved, not is_moved)

@@ -14,7 +14,7 @@ from whycuda.observe.trace.blame import failed_process
 from whycuda.observe.trace.folder import TraceFolder
 from whycuda.observe.trace.statuses import has_crashed
 
-FAILS = "import time\ntime.sleep(0.05)\nimport absent.part"
+FAILS = "import os, time\ntime.sleep(0.05); os.write(2, b' 45%|###')\nimport absent.part"
 
 
 @pytest.mark.parametrize("start", [PYTHON, f"PYTHONPATH=src {PYTHON}", f"{PYTHON} -I"])

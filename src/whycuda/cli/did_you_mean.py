@@ -7,13 +7,13 @@ import shutil
 from collections.abc import Collection, Sequence
 
 from whycuda.host.environ import THIS_OS
+from whycuda.host.shell.python_words import is_python
 from whycuda.host.shell.quoting import command
 from whycuda.model.base import WhycudaError
 from whycuda.observe.described.files.formats import format_named
 from whycuda.registry.known import applications
 
 _INTERPRETERS = {".py": "python", ".sh": "bash"}
-_PYTHON = re.compile(r"python[\d.]*(exe)?")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dll|pyd)$")
 
 
@@ -52,7 +52,7 @@ def _meant(words: Sequence[str]) -> Sequence[str]:
     first, started = words[0], with_interpreter(words)
     if started != words or (words[1:] and shutil.which(first)):
         return ("run", "--", *started)
-    if os.path.isdir(first) or _PYTHON.fullmatch(os.path.basename(first)):
+    if os.path.isdir(first) or is_python(first):
         return ("--python", *words)
     if not os.path.isfile(first):
         return ("explain", *words) if " " in first else ()

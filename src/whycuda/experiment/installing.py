@@ -2,16 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
 from itertools import pairwise
 
-from whycuda.host.shell.python_words import main_of
+from whycuda.host.shell.installer_words import installer_in
 from whycuda.model.trace import Trace, TracedProcess
 
-_PYTHON = re.compile(r"(python|pypy)[\d.t]*(\.exe)?", re.I)
-_PIP = re.compile(r"pip[\d.]*(\.exe)?|__pip-runner__\.py", re.I)
 _PYTHON_IN_A_PREFIX = ("Scripts", "python.exe") if os.name == "nt" else ("bin", "python")
-_FETCHING = {"pip": {"install", "wheel", "download"}, "uv": {"pip", "sync", "add", "lock", "run"}}
 _SOURCE_SETTING = re.compile(
     r"(PIP|UV)_\w*(INDEX|LINKS|CONFIG|OFFLINE|CERT|KEYRING|HASH)\w*|XDG_CONFIG_\w+|NETRC"
     r"|\w+_(PROXY|CA_BUNDLE)|SSL_CERT_\w+",
@@ -19,16 +15,6 @@ _SOURCE_SETTING = re.compile(
 )
 _ISOLATED_BUILDS = {"pip": "pip-build-env-", "uv": f"{os.sep}builds-v"}
 """What the path of each installer's environment for one build contains."""
-
-
-def installer_in(words: Sequence[str]) -> str | None:
-    """Return `pip` or `uv` if a program's words start it with an order that may fetch packages."""
-    name, arguments = os.path.basename(words[0]) if words else "", words[1:]
-    if _PYTHON.fullmatch(name):
-        main = main_of(arguments)
-        name, arguments = os.path.basename(main.value), main.arguments
-    name = "pip" if _PIP.fullmatch(name) else name.removesuffix(".exe")
-    return name if _FETCHING.get(name, set()).intersection(arguments) else None
 
 
 def isolating_installer(process: TracedProcess | None) -> str | None:

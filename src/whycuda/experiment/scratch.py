@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from whycuda.host.environ import home_folder
+from whycuda.host.files import nearest_existing
 from whycuda.host.processes.groups import start_guard
 from whycuda.model.base import WhycudaError
 from whycuda.model.observed.target import Target
@@ -20,7 +21,9 @@ _AMPLE_ROOM = 20 << 30
 
 def scratch_folder() -> contextlib.AbstractContextManager[str]:
     """Return a folder for small files, in the first usual place that works."""
-    return guarded_folder(sorted(_usual_places(), key=lambda place: _room(place) < _LITTLE_ROOM))
+    return guarded_folder(
+        sorted(_usual_places(), key=lambda place: free_room(place) < _LITTLE_ROOM)
+    )
 
 
 def scratch_beside(target: Target | None) -> contextlib.AbstractContextManager[str]:
@@ -36,7 +39,7 @@ def scratch_beside(target: Target | None) -> contextlib.AbstractContextManager[s
         device = _device(root)
 
     def drawbacks(place: str) -> tuple[bool, bool, bool, int]:
-        room = min(_room(place), _AMPLE_ROOM)
+        room = min(free_room(place), _AMPLE_ROOM)
         return room < _LITTLE_ROOM, is_noexec(place), _device(place) != device, -(room >> 30)
 
     return guarded_folder(sorted(places, key=drawbacks))
@@ -94,9 +97,10 @@ def _usual_places() -> list[str]:
     return list(filter(os.path.isdir, dict.fromkeys(found)))
 
 
-def _room(folder: str) -> int:
+def free_room(folder: str) -> int:
+    """Return the free bytes of the disk on which a folder is, or would be."""
     try:
-        return shutil.disk_usage(folder).free
+        return shutil.disk_usage(nearest_existing(folder)).free
     except OSError:
         return 0
 

@@ -3,9 +3,9 @@
 import ast
 
 from whycuda.experiment.failures import Failure
-from whycuda.experiment.installing import installer_in
 from whycuda.experiment.ownership import is_users
 from whycuda.experiment.sources import statements_around
+from whycuda.host.shell.installer_words import installer_in
 from whycuda.model.results.solve import TrialVerdict
 from whycuda.model.trace import Frame, Trace, TracedProcess
 

@@ -10,7 +10,7 @@ from whycuda.experiment.shared_gpus import VISIBLE
 from whycuda.host.shell.python_words import main_of
 from whycuda.knowledge.visible_devices import hides_every_gpu
 from whycuda.model.repairs import PinVariables, SetVariable
-from whycuda.model.trace import Trace
+from whycuda.model.trace import Trace, TracedProcess
 from whycuda.registry.known import variables_for
 
 _SKIPS_A_CHECK = re.compile(
@@ -56,7 +56,7 @@ def why_a_workaround(variation: Variation, before: Failure, after: Trace) -> str
 
 
 def _skips_the_line(variation: Variation, before: Failure, after: Trace) -> bool:
-    """Whether the user's own code or script leaves the failing line out, for want of a variable."""
+    """Whether the user's own code or script leaves the failing line out, for want of something."""
     process, has_gained_gpu = before.process, after.used_gpu and not before.trace.used_gpu
     is_watched = process and process.import_path and before.place
     if not (process and is_watched) or after.reached_place or has_gained_gpu:
@@ -65,7 +65,16 @@ def _skips_the_line(variation: Variation, before: Failure, after: Trace) -> bool
     readers = filter(None, map(process.variables_read.get, gone))
     started = [main_of(it.arguments[1:]).value for it in after.processes if it.is_python]
     is_not_started = bool(gone) and main_of(process.arguments[1:]).value not in started
-    return is_not_started or any(is_users(it.file, process) for it in readers)
+    is_chosen = is_not_started or any(is_users(it.file, process) for it in readers)
+    return is_chosen or _has_lost_a_module(process, after)
+
+
+def _has_lost_a_module(process: TracedProcess, after: Trace) -> bool:
+    """Whether a trial went on without a top-level module that the failing process had imported."""
+    had = {it.module for it in process.imports if it.succeeded and "." not in it.module}
+    failed = (it.module for each in after.processes for it in each.imports if not it.succeeded)
+    missed = (module for each in after.processes for module in each.modules_missed)
+    return not had.isdisjoint((*failed, *missed))
 
 
 def _changed_variables(variation: Variation) -> Iterator[tuple[str, str | None]]:

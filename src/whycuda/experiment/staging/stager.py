@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar, cast
-
-import msgspec
+from typing import NamedTuple, TypeVar
 
 from whycuda.experiment.staging import commands
 from whycuda.loaders.view import FileView
 from whycuda.model import repairs as kinds
+from whycuda.model.base import with_each_text
 from whycuda.model.command import Command
 from whycuda.model.observed.target import Target
 from whycuda.model.repairs import Repair
@@ -159,16 +158,8 @@ class Stager:
 
 def redirected(value: _Value, old: str, new: str) -> _Value:
     """Return a repair, or a part of one, with a folder replaced wherever it is named."""
-    changed: object = value
-    if isinstance(value, str):
-        changed = re.sub(rf"{re.escape(old)}(?![\w.+-])", lambda _: new, value)
-    elif isinstance(value, tuple):
-        changed = tuple(redirected(item, old, new) for item in value)
-    elif isinstance(value, dict):
-        changed = {key: redirected(item, old, new) for key, item in value.items()}
-    elif isinstance(value, msgspec.Struct):
-        changed = type(value)(**redirected(msgspec.structs.asdict(value), old, new))
-    return cast(_Value, changed)
+    pattern = re.compile(rf"{re.escape(old)}(?![\w.+-])")
+    return with_each_text(value, lambda text: pattern.sub(lambda _: new, text))
 
 
 def _after_changes(

@@ -12,6 +12,7 @@ from whycuda.actions.writer import write_remedies
 from whycuda.features.check.presenting import with_trees
 from whycuda.features.run.relevance import without_idle_systems
 from whycuda.host.environ import THIS_OS
+from whycuda.host.shell.installer_words import changes_packages
 from whycuda.model.findings import Report, Unchecked
 from whycuda.model.request import Request
 from whycuda.model.snapshot import Snapshot
@@ -21,10 +22,6 @@ from whycuda.observe.command.suspects import Suspect
 from whycuda.registry.system_names import is_named
 
 _OF_THE_SHELL = re.compile(r"PATH$|VIRTUAL_ENV|LOADEDMODULES|SLURM_")
-_INSTALLING = re.compile(
-    r"\b(?:pip[\d.]*|uv|conda|(?:micro)?mamba|poetry|pdm|pipenv|pixi|setup\.py)(?:\.exe)? "
-    r"(?:(?!run )\S+ ){0,4}?(?:(?:un)?install|add|remove|sync|update|upgrade|develop)(?: |$)"
-)
 _VARIABLES_MISSED = Unchecked(
     "the variables that the script gave the program",
     "it ended too soon to be seen, so they were taken from the script's text; to be sure, put "
@@ -94,7 +91,7 @@ def _set_by_the_command(snapshot: Snapshot, request: Request) -> dict[str, str]:
 
 def remember_success(outcome: CommandOutcome, request: Request, *, is_proof: bool) -> None:
     """Keep the state of a command's target as the last good one. See `remember_run`."""
-    if _INSTALLING.search(" ".join(outcome.command)):  # it may just have broken the environment
+    if changes_packages(outcome.command):  # it may just have broken the environment
         return
     from whycuda.features.diff.comparing import remember_run
 

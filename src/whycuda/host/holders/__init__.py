@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
 
-from whycuda.host.shell.python_words import main_of
+from whycuda.host.shell.python_words import is_python, main_of
 from whycuda.model.lists import grouped
 from whycuda.model.observed.caches import FileHolder
 
@@ -18,7 +18,6 @@ else:
 
 __all__ = ["holder_with_pid", "holders_of", "program_of", "running_holder"]
 
-_PYTHON = re.compile(r"(?:python|pypy)[\d.w]*(?:\.exe)?", re.I)
 _SCRIPT = re.compile(r"[\w .()+-]+\.(?:pyw?|jl|js|sh)", re.I)
 
 
@@ -68,7 +67,7 @@ def _name(pid: int) -> str | None:
 
         with suppress(psutil.Error, OSError):
             words = psutil.Process(pid).cmdline()[1:]
-            if _PYTHON.fullmatch(name):
+            if is_python(name):
                 main = main_of(words)
                 if main.kind == "module":
                     return f"{name} -m {main.value}"

@@ -119,6 +119,7 @@ class OutputTail:
     """Keeps the end of what is written to a pipe, which a child's daemon may never close."""
 
     def __init__(self, pipe: IO[bytes], most_bytes: int) -> None:
+        self.heard_at = time.monotonic()
         self._data = bytearray()
         self._reader = threading.Thread(target=self._read, args=(pipe, most_bytes), daemon=True)
         self._reader.start()
@@ -128,6 +129,7 @@ class OutputTail:
             while piece := os.read(pipe.fileno(), 1 << 16):
                 self._data += piece
                 del self._data[:-most_bytes]
+                self.heard_at = time.monotonic()
 
     def take(self, seconds: float) -> bytes:
         """Wait at most so long for the pipe to close, and return what has come."""

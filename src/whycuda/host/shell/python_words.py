@@ -1,9 +1,11 @@
-"""Tells from a Python's arguments what it runs."""
+"""Tells a Python by its name, and from its arguments what it runs."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+_NAME = re.compile(r"(python|pypy)w?[\d.]*[dmtuw]*(\.exe)?", re.I)
 # Switches may be run together, and the last may have its value in the same word.
 _WITH_VALUE = re.compile(r"-[A-Za-z3]*?([cmQWX])(.*)", re.S)
 
@@ -15,6 +17,11 @@ class PythonMain(NamedTuple):
     value: str
     """The script's path, which is `-` for standard input, the module's name, or the code."""
     arguments: tuple[str, ...]
+
+
+def is_python(program: str) -> bool:
+    """Whether a program's name or path is a Python's, such as `python3.13t` or `pythonw.exe`."""
+    return bool(_NAME.fullmatch(os.path.basename(program)))
 
 
 def main_of(arguments: Sequence[str]) -> PythonMain:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from whycuda.host.files import read_or_empty
+from whycuda.host.shell.python_words import is_python
 from whycuda.host.shell.variables import commands_in, variables_given
 from whycuda.host.shell.windows_scripts import batch_programs
 from whycuda.host.text import decode
@@ -32,14 +33,14 @@ def missed_pythons(outcome: CommandOutcome, tail: str) -> Iterator[StartedProgra
         return
     first = outcome.command[0]
     lines = [("", outcome.command)]
-    if not bare_name(first).startswith("python"):
+    if not is_python(first):
         if not (outcome.ending.signal or "Traceback" in tail):
             return  # the script may have stopped before it
         given = outcome.command if bare_name(first) in _STARTERS else ()
         lines = [(it, words) for it in shell_scripts(outcome) for words in commands_in(it)]
         lines += [("", given[at:]) for at in range(len(given))]
     for script, words in lines:
-        if bare_name(words[0]).startswith("python"):
+        if is_python(words[0]):
             environ = variables_given(script, words[0], outcome.environ)
             if path := shutil.which(words[0], path=environ.get("PATH")):
                 folder, seen = outcome.working_folder, words[0] == first

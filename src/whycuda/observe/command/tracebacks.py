@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
 
-_START = "Traceback (most recent call last):"
-_LEADS_TO_NEXT = re.compile(r"was the direct cause of the following|During handling of the above")
-CHILD_FAILED = re.compile(r"(?:ChildFailedError|CalledProcessError): ?")
-_FRAME = re.compile(r'File "([^"\n]+)", line \d+, in (\S+)')
+from whycuda.model.trace import RaisedError
+from whycuda.observe.command.printed import plain_lines, printed_errors
+
+CHILD_FAILED = re.compile(r"(?:ChildFailedError|CalledProcessError):")
 _INSTALLED = re.compile(r"[\\/](?:site|dist)-packages[\\/]+(\w+)")
 _IMPORT_ERROR = re.compile(r"\b(?:ImportError|ModuleNotFoundError): |module '[\w.]+' has no attri")
 _MODULE_NAMED = re.compile(r"(?:No module named|from|module) '(\w+)[\w.]*'")
@@ -15,42 +14,35 @@ _MODULE_NAMED = re.compile(r"(?:No module named|from|module) '(\w+)[\w.]*'")
 
 def failed_imports(tail: str) -> tuple[str, ...]:
     """Return the top-level modules that a failed import involves; none for any other failure."""
-    modules = (module for traceback in _fatal(tail) for module in _modules_in(traceback))
-    return tuple(dict.fromkeys(modules))
+    return tuple(dict.fromkeys(module for error in _fatal(tail) for module in _modules_in(error)))
 
 
 def passes_through_a_package(tail: str) -> bool | None:
     """Whether installed code has a part in the last traceback. None if there is no traceback."""
-    tracebacks = list(_fatal(tail))
-    return any(map(_INSTALLED.search, tracebacks)) if tracebacks else None
+    errors = _fatal(tail)
+    return any(map(_packages_in, errors)) if errors else None
 
 
-def _fatal(tail: str) -> Iterator[str]:
-    """Yield the last traceback that is not a launcher's, then those that it was raised from."""
-    tracebacks = tail.split(_START)[1:]
-    while tracebacks and CHILD_FAILED.search(tracebacks[-1]):
-        tracebacks.pop()
-    while tracebacks:
-        yield tracebacks.pop()
-        if tracebacks and not _LEADS_TO_NEXT.search(tracebacks[-1]):
-            return
+def _fatal(tail: str) -> tuple[RaisedError, ...]:
+    """Return the last exception that is not a launcher's, then those that it was raised from."""
+    chains = reversed(printed_errors(plain_lines(tail), ""))
+    return next((it for it in chains if not CHILD_FAILED.match(f"{it[0].type}:")), ())
 
 
-def _modules_in(traceback: str) -> list[str]:
-    frames = _FRAME.findall(traceback)
-    callers = ["", *(function for _, function in frames)]
-    # `python -m` runs a package's file as a module too, which is no import.
-    imported = [
-        path
-        for (path, function), caller in zip(frames, callers, strict=False)
-        if function == "<module>" and caller != "_run_code"
-    ]
-    error = _IMPORT_ERROR.search(traceback)
-    if not (error or any(map(_INSTALLED.search, imported))):
+def _packages_in(error: RaisedError) -> list[str]:
+    return _INSTALLED.findall("\n".join((*(it.file for it in error.frames), error.message)))
+
+
+def _modules_in(error: RaisedError) -> list[str]:
+    # The first frame is the program itself, which is no import.
+    imported = [it.file for it in error.frames[1:] if it.function == "<module>"]
+    words = f"{error.type}: {error.message}"
+    is_of_import = _IMPORT_ERROR.search(words)
+    if not (is_of_import or any(map(_INSTALLED.search, imported))):
         return []
-    named = _MODULE_NAMED.findall(traceback, error.start()) if error else []
+    named = _MODULE_NAMED.findall(words) if is_of_import else []
     in_trees = (_top_package(path) for path in imported if not _INSTALLED.search(path))
-    return [*_INSTALLED.findall(traceback), *filter(None, in_trees), *named]
+    return [*_packages_in(error), *filter(None, in_trees), *named]
 
 
 def _top_package(path: str) -> str | None:

@@ -2,14 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeVar, cast
+from functools import partial
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
+from whycuda.model.base import with_each_text
 from whycuda.model.trace import Trace
-
-_Value = TypeVar("_Value")
 
 
 def relocated(trace: Trace, real_paths: Mapping[str, str]) -> Trace:
@@ -21,17 +17,4 @@ def relocated(trace: Trace, real_paths: Mapping[str, str]) -> Trace:
         return trace
     longest_first = sorted(spellings, key=len, reverse=True)
     pattern = re.compile(rf"(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)")
-
-    def moved(value: _Value) -> _Value:
-        new: object = value
-        if isinstance(value, str):
-            new = pattern.sub(lambda match: spellings[match[0]], value)
-        elif isinstance(value, tuple):
-            new = tuple(map(moved, value))
-        elif isinstance(value, dict):
-            new = {key: moved(inner) for key, inner in value.items()}
-        elif isinstance(value, Struct):
-            new = type(value)(**moved(asdict(value)))
-        return cast(_Value, new)
-
-    return moved(trace)
+    return with_each_text(trace, partial(pattern.sub, lambda match: spellings[match[0]]))

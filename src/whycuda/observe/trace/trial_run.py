@@ -1,14 +1,13 @@
 """A trial: a command under the trace, with no terminal, and stopped once it has shown enough."""
 
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import IO, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
+from whycuda.host.processes.starting import OutputTail
 from whycuda.model.command import Command
 from whycuda.model.results.run import Ending
 from whycuda.model.trace import Trace, Watch
@@ -69,29 +68,10 @@ def run_trial(
     )
 
 
-class _Output:
-    """The end of what a command prints, read by a thread."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.heard_at = time.monotonic()
-        self._tail = b""
-        self._reader = threading.Thread(target=self._read, args=[stream], daemon=True)
-        self._reader.start()
-
-    def finish(self) -> bytes:
-        self._reader.join(_PATIENCE_SECONDS)
-        return self._tail
-
-    def _read(self, stream: IO[bytes]) -> None:
-        with stream:
-            while data := os.read(stream.fileno(), TAIL):
-                self._tail, self.heard_at = (self._tail + data)[-TAIL:], time.monotonic()
-
-
 def _witness(command: Command, watch: Watch, files: TraceFolder) -> Witnessed:
     began, running = time.time(), Unattended(command)
     try:
-        output = _Output(running.output)
+        output = OutputTail(running.output, TAIL)
         reason = _follow(running, output, watch, files)
         seconds = time.time() - began
         if reason == "hung":
@@ -101,11 +81,12 @@ def _witness(command: Command, watch: Watch, files: TraceFolder) -> Witnessed:
         ending = running.end()
     members = tuple(_traced(running.tree.members))
     hung, stopped = reason == "hung", reason == "stopped"
-    return Witnessed(ending, began, seconds, output.finish(), members, hung, stopped)
+    printed = output.take(_PATIENCE_SECONDS)
+    return Witnessed(ending, began, seconds, printed, members, hung, stopped)
 
 
 def _follow(
-    running: Unattended, output: _Output, watch: Watch, files: TraceFolder
+    running: Unattended, output: OutputTail, watch: Watch, files: TraceFolder
 ) -> Literal["ended", "hung", "stopped"]:
     """Wait until the command ends or must be ended, and return which it is."""
     began = time.monotonic()

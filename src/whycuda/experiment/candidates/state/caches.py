@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from whycuda.experiment.bisection import fewest
 from whycuda.experiment.candidates.common.clues import paths_named
+from whycuda.experiment.candidates.common.owners import owners_of, top_name_of
 from whycuda.experiment.candidates.common.seen_faults import (
     move_aside_remedy,
     until_refuted,
@@ -14,8 +15,10 @@ from whycuda.experiment.candidates.common.seen_faults import (
 )
 from whycuda.experiment.candidates.state.places import Places
 from whycuda.experiment.inquiry import Hypothesis, Lead, Odds
-from whycuda.experiment.ownership import is_users
+from whycuda.experiment.ownership import is_installed, is_users
+from whycuda.host.files import read_or_empty
 from whycuda.model.findings import Evidence, Finding
+from whycuda.model.requirements import normalised
 from whycuda.repair.disk.environment import is_writable
 from whycuda.repair.disk.files import is_inside
 from whycuda.rules.describing import listed
@@ -31,6 +34,7 @@ _UNREADABLE = re.compile(
 _DOWNLOAD = re.compile(
     r"\.(?:safetensors|pth?|ckpt|gguf|onnx|h5|arrow|parquet|zip|tar|t?gz)$|[/\\](?:\w*token\w*|blobs)\b"
 )
+_FOR_DOWNLOADS = re.compile(r".+[_-](?:data|datasets|resources|models|weights)")
 # Beside caches and settings, a home folder's dot-folders hold keys and installed programs.
 _PRECIOUS = re.compile(r"\.(?:ssh|gnupg|aws|azure|kube|docker|local|pki)$")
 
@@ -79,11 +83,21 @@ def _is_in_dot_folder(places: Places, path: str) -> bool:
 
 
 def _is_in_data_folder(places: Places, path: str) -> bool:
-    """Whether it lies where a package in the traceback keeps its downloads, as in `NAME_data`."""
-    files = {frame.file for frame in places.inquiry.failure.frames}
-    of_packages = {it for it in files if not is_users(it, places.process)}
-    modules = (it.module for it in places.process.imports if it.file in of_packages)
-    return any(f"{it.partition('.')[0]}_data" in path.split(os.sep) for it in modules)
+    """Whether it lies where a package in the traceback keeps its downloads, as in `NAME_data`.
+
+    The package's own code must name that folder, since the user may have one of such a name too.
+    """
+    process = places.process
+    files = (it.file for it in places.inquiry.failure.frames if is_installed(it.file, process))
+    modules = set(filter(None, (top_name_of(it, process.import_path) for it in files)))
+    for folder in filter(_FOR_DOWNLOADS.fullmatch, path.split(os.sep)):
+        for module in modules:
+            owners = (it.name for site in process.import_path for it in owners_of(module, site))
+            own = (it.file for it in process.imports if it.module.partition(".")[0] == module)
+            is_so_named = normalised(folder).startswith((normalised(module), *owners))
+            if is_so_named and any(os.fsencode(folder) in read_or_empty(it) for it in own if it):
+                return True
+    return False
 
 
 def _outwards(places: Places, root: str, path: str) -> Iterator[Lead]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -18,7 +17,7 @@ from whycuda.experiment.candidates.state.folder_variables import (
 )
 from whycuda.experiment.candidates.state.places import TEMPORARY, Places
 from whycuda.experiment.inquiry import Hypothesis, Lead, Odds
-from whycuda.experiment.scratch import is_noexec
+from whycuda.experiment.scratch import free_room, is_noexec
 from whycuda.host.files import ancestors, nearest_existing
 from whycuda.host.processes.starting import Processes
 from whycuda.model.actions import UseNewFolder
@@ -85,7 +84,7 @@ def _fault_at(places: Places, path: str, refusals: str, *, is_ours: bool) -> _Fa
     is_file = os.path.isfile(path)
     folder = os.path.dirname(path) if is_file else path
     existing = nearest_existing(folder)
-    if _NO_ROOM.search(refusals) and (room := _room(existing)) < _LITTLE_ROOM:
+    if _NO_ROOM.search(refusals) and (room := free_room(existing)) < _LITTLE_ROOM:
         return _Fault(existing, f"is on a disk with only {room / 1e6:.0f} MB free", True)
     if _NOT_RUN.search(refusals) and is_noexec(existing):
         mount = next(filter(os.path.ismount, (existing, *ancestors(existing))), existing)
@@ -107,13 +106,6 @@ def _tried(places: Places, folder: str) -> FolderTrial:
     with closing(Processes(places.environ, places.process.working_folder)) as processes:
         probe = FolderProbe(processes, WorkFolder(purpose="cache", path=folder, use="load"), folder)
         return probe.run(may_be_absent=True)
-
-
-def _room(folder: str) -> int:
-    try:
-        return shutil.disk_usage(nearest_existing(folder)).free
-    except OSError:
-        return 0
 
 
 def _moving(places: Places, fault: _Fault, names: list[str], odds: Odds) -> Iterator[Hypothesis]:
@@ -145,7 +137,7 @@ def _new_folder(places: Places, variable: str, instead_of: str) -> str | None:
     others = other_places(wanted, places.environ, places.inquiry.stager.snapshot.target)
     if not os.path.isdir(places.home):  # root could make it, and nobody would look there
         others = [it for it in others if not is_inside(it, places.home)]
-    roomy = (it for it in others if it != instead_of and _room(it) > _LITTLE_ROOM)
+    roomy = (it for it in others if it != instead_of and free_room(it) > _LITTLE_ROOM)
     return next((it for it in roomy if not _tried(places, it).problem), None)
 
 

@@ -18,9 +18,9 @@ import psutil
 
 assert sys.platform == "linux"
 
-from whycuda.experiment.installing import installer_in
 from whycuda.experiment.isolation.linux.gate_address import LOOPBACK, handover_address
 from whycuda.host.files import names_or_empty, read_or_empty
+from whycuda.host.shell.installer_words import installer_in
 
 _PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _OVERRULING = ("no_proxy", "NO_PROXY", "all_proxy", "ALL_PROXY", "PIP_PROXY")

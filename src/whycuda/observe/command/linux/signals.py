@@ -35,16 +35,21 @@ class Signals:
             number: signal.signal(number, lambda *_: None)
             for number in (*caught, signal.SIGCHLD, signal.SIGWINCH)
         }
-        self._witness = _Witness()
+        self._witness: _Witness | None = None
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._witness.dismiss()
+        if self._witness:
+            self._witness.dismiss()
         for number, handler in self._earlier.items():
             signal.signal(number, handler)
         signal.set_wakeup_fd(self._earlier_writer)
         os.close(self.descriptor)
         os.close(self._writer)
+
+    def note_start(self) -> None:
+        """Note that the command runs. From now on it gets what is sent to the whole job."""
+        self._witness = _Witness()
 
     @property
     def asked_to_end(self) -> bool:
@@ -59,10 +64,11 @@ class Signals:
     def pass_on(self, numbers: list[int], pid: int) -> None:
         """Send the command only the signals that missed it: a second Ctrl-C stops a checkpoint."""
         wanted = [number for number in numbers if number in _PASSED_ON]
-        to_group = [number for number in wanted if self._witness.got(number)]
-        if to_group:
-            used, self._witness = self._witness, _Witness()
-            used.dismiss()
+        witness = self._witness
+        to_group = [number for number in wanted if witness and witness.got(number)]
+        if witness and to_group:
+            self._witness = _Witness()
+            witness.dismiss()
         for number in wanted:
             with suppress(OSError):
                 if number not in to_group:

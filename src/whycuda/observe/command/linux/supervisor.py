@@ -49,6 +49,7 @@ def supervise(command: Sequence[str], interference: Interference = PASSIVE) -> C
         finally:
             for channel in channels:
                 os.close(channel.childs_end)
+        signals.note_start()
         relay = _Relay(child, channels, signals)
         hung = relay.follow(interference)
         relay.drain()

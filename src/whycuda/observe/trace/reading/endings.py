@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from whycuda.host.shell.python_words import main_of
 from whycuda.model.trace import Frame, RaisedError, Trace, TracedProcess
+from whycuda.observe.command.printed import Dump, last_dump, plain_lines, printed_errors
 from whycuda.observe.trace.blame import is_shown
 from whycuda.observe.trace.reading.lacking import with_what_lacks
 from whycuda.observe.trace.reading.loader_logs import Logged
 from whycuda.observe.trace.reading.notes import Noted
-from whycuda.observe.trace.reading.printed import Dump, last_dump, plain_lines, printed_errors
 from whycuda.observe.trace.reading.processes import Joined
 from whycuda.observe.trace.statuses import REFUSED_BY_LOADER, has_crashed
 

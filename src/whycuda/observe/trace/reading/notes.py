@@ -14,7 +14,7 @@ from whycuda.host.files import names_or_empty, read_or_empty
 from whycuda.model.pins.restart import as_given
 from whycuda.model.process_limits import ProcessLimit, Resource
 from whycuda.model.trace import Frame, RaisedError, TracedImport, TracedSetting, TracedStart
-from whycuda.observe.trace.reading.printed import frames_of
+from whycuda.observe.command.printed import frames_of
 
 _FILES_KEPT = 50
 _LIMIT = re.compile(r"^Max (.+?)  +(\d+) +(\w+)", re.M)

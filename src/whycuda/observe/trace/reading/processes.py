@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from whycuda.host.environ import which
+from whycuda.host.shell.python_words import is_python
 from whycuda.loaders.view import FileView
 from whycuda.model.command import Command
 from whycuda.model.trace import TracedLoad, TracedProcess
@@ -126,7 +127,7 @@ def _of_log(
         arguments=command.words if name == command.words[0] else (name,),
         environ=environ,
         working_folder=folder,
-        is_python=os.path.basename(name).startswith("python"),
+        is_python=is_python(name),
         began=earlier.sightings[pid].first if earlier else log.last_heard,
         ended=log.last_heard,
     )

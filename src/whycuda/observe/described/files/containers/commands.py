@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from itertools import pairwise, takewhile
 
-from whycuda.host.shell.python_words import main_of
+from whycuda.host.shell.python_words import is_python, main_of
 from whycuda.host.shell.scripts import statements
 from whycuda.host.shell.variables import UNKNOWN, Variables
 from whycuda.observe.described.files.containers import installers
@@ -17,7 +17,8 @@ from whycuda.observe.described.files.containers.steps import BUILDS_FOR_CUDA, St
 NVIDIAS = re.compile(r"cuda|cudnn|nccl|libcu(?!rl|ps|nit)|libnv|nvidia|nvcc", re.I)
 _BRINGS_NVCC = re.compile(r"nvcc|toolkit|cuda-(compiler|minimal-build|command)|^cuda[\d.=-]*$")
 _AND = re.compile(r"""("[^"]*"|'[^']*')|&&""")
-_PYTHON = re.compile(r"python(3\.\d+)?[\d.]*")
+_PYTHON_SERIES = re.compile(r"python(3\.\d+)?")
+_PIP = re.compile(r"pip[\d.]*")
 _SYSTEM_INSTALLERS = ("apt", "apt-get", "apk", "dnf", "microdnf", "yum", "zypper")
 _CONDAS = ("conda", "mamba", "micromamba")
 _SHELLS = ("sh", "bash", "source", ".")
@@ -73,10 +74,11 @@ def _follow_command(step: Step, words: list[str], depth: int) -> None:
     if not words:
         return
     program, rest = posixpath.basename(words[0]), words[1:]
-    if (python := _PYTHON.fullmatch(program)) and (main := main_of(rest)).kind == "module":
-        stage.use_python(python[1] or stage.choices.python)
+    if is_python(program) and (main := main_of(rest)).kind == "module":
+        series = _PYTHON_SERIES.match(program)
+        stage.use_python((series and series[1]) or stage.choices.python)
         program, rest = main.value, list(main.arguments)
-    match "pip" if re.fullmatch(r"pip[\d.]*", program) else program, *rest:
+    match "pip" if _PIP.fullmatch(program) else program, *rest:
         case ["cd", folder]:
             stage.folder = stage.path_of(folder)
         case ["pip", *arguments]:
@@ -98,7 +100,7 @@ def _follow_command(step: Step, words: list[str], depth: int) -> None:
             step.compiles("nvcc")
         case ["cmake", *arguments] if any(map(BUILDS_FOR_CUDA.search, arguments)):
             step.compiles("cmake")
-        case [_, "setup.py", *_] if python and step.asks_for_cuda:
+        case [_, "setup.py", *_] if is_python(program) and step.asks_for_cuda:
             step.compiles("setup.py")
         case _:
             _other_command(step, program, words)
@@ -111,7 +113,7 @@ def _unwrapped(words: list[str]) -> list[str]:
         words = words[1 + len(list(own)) :]
     if words[1:2] != ["run"] or posixpath.basename(words[0]) not in (*_CONDAS, "poetry", "uv"):
         return words
-    starts = (at for at, it in enumerate(words) if re.fullmatch(r"(pip|python)[\d.]*", it))
+    starts = (at for at, it in enumerate(words) if is_python(it) or _PIP.fullmatch(it))
     return words[next(starts, len(words)) :]
 
 
@@ -133,7 +135,7 @@ def _system_packages(stage: Stage, arguments: list[str]) -> None:
     if nvidias := [it for it in arguments if NVIDIAS.search(it) or UNKNOWN in it]:
         stage.may_have_gained(nvcc=any(UNKNOWN in it or _BRINGS_NVCC.search(it) for it in nvidias))
     own = stage.distribution.python if stage.distribution else None
-    pythons = {found[1] or own for found in map(_PYTHON.match, arguments) if found}
+    pythons = {found[1] or own for found in map(_PYTHON_SERIES.match, arguments) if found}
     if pythons == {own} and not stage.choices.python:
         stage.use_python(own)
 

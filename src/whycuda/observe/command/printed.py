@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whycuda.logs.cleaning.prefixes import without_colours, without_prefix
 from whycuda.model.trace import Frame, RaisedError
 
-_START = re.compile(r"( *)Traceback \(most recent call last\):")
+_START = "Traceback (most recent call last):"
 _FRAME = re.compile(r' +File "(.+)", line (\d+)(?:,? in (.+))?')
 _RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Za-z_]\w*)(?::(?: (.*))?)?")
 _LEADS_TO_NEXT = re.compile(r"was the direct cause of the following|During handling of the above")
@@ -57,7 +57,9 @@ def plain_lines(output: str) -> list[str]:
 
 def printed_errors(lines: list[str], folder: str) -> list[tuple[RaisedError, ...]]:
     """Return each exception that has a traceback, with those that led to it after it."""
-    starts = [(at, len(start[1])) for at, it in enumerate(lines) if (start := _START.fullmatch(it))]
+    # What stands before it is an installer's indentation, or else an unfinished progress bar.
+    heads = ((at, it.removesuffix(_START)) for at, it in enumerate(lines) if it.endswith(_START))
+    starts = [(at, len(before) * before.isspace()) for at, before in heads]
     chains: list[tuple[RaisedError, ...]] = []
     for (at, indent), (end, _) in zip(starts, [*starts[1:], (len(lines), 0)], strict=False):
         if error := _error([line[indent:] for line in lines[at + 1 : end]], folder):
