@@ -115,7 +115,7 @@ def test_its_faults_are_still_read_and_the_report_says_how_to_run_it(checkout):
     report = json.loads(checkout.run("--json", *SUPPOSE).stdout)
     first = report["findings"][0]
     assert (first["cause"], first["certainty"]) == ("library-shadowed", "predicted")
-    (why,) = (it["why"] for it in report["unchecked"] if it["what"] == "what only running shows")
+    (why,) = (it["why"] for it in report["unchecked"] if "only when code runs" in it["what"])
     assert not checkout.has_run()
     checkout.run(*shlex.split(why.split("`")[1])[1:])
     assert checkout.has_run()

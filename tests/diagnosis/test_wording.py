@@ -102,6 +102,7 @@ def test_prose_fits_a_narrow_terminal(cases):
     [
         ("a==1.10.0", "upgrade a from 1.9.2+cu1 to 1.10.0"),
         ("a==1.9.1", "downgrade a from 1.9.2+cu1 to 1.9.1"),
+        ("a==1.9", "downgrade a from 1.9.2+cu1 to 1.9"),
         ("a==1.9.2", "reinstall a 1.9.2"),
         ("a==1.9.2+cu2", "replace a 1.9.2+cu1 with 1.9.2+cu2"),
         ("a==1.*", "reinstall a"),
@@ -118,7 +119,7 @@ def test_prose_fits_a_narrow_terminal(cases):
 )
 def test_a_change_of_packages_has_its_direction_and_versions(wanted, words):
     snapshot = snapshot_of(packages=[{"name": "a", "version": "1.9.2+cu1"}])
-    assert change_words(snapshot, Install(tuple(wanted.split()))) == words
+    assert change_words(snapshot, wanted.split()) == words
 
 
 @pytest.mark.parametrize(

@@ -284,7 +284,7 @@ def test_conda_goes_on_where_it_installed_the_framework():
         "CONDA_OVERRIDE_CUDA=13.0 mamba install -p /env -c conda-forge 'pytorch=*=cuda*'"
         " 'torchvision=*=cuda*' 'cuda-version>=12,<13' 'cudnn<9.11'",
     )
-    assert plan("jax", torch(), flavour="conda").commands[0].startswith(PIP)
+    assert PIP in plan("jax", torch(), flavour="conda").commands[0]
 
 
 def test_conda_is_asked_for_a_cuda_that_knows_the_gpu():
@@ -307,7 +307,7 @@ def test_versions_as_people_write_them(word):
     [
         ([], "name what to install"),
         (["torhc"], "did you mean torch"),
-        (["numpy"], "it knows torch, torchvision"),
+        (["numpy"], "it can plan torch, torchvision"),
         (["torch; rm -rf"], "is not a package"),
         (["torch @ file:///torch.whl"], "names one file"),
     ],

@@ -80,8 +80,8 @@ def test_the_same_or_an_older_version_is_swapped_with_a_note(toolkit, tmp_path, 
 @pytest.mark.parametrize(
     "options, spoil, reason",
     [
-        ({"version": "8.0.5"}, str, "it is cuDNN 8, and the target needs cuDNN 7"),
-        ({"cuda": 9020}, str, "built for CUDA 9, and the target uses CUDA 10"),
+        ({"version": "8.0.5"}, str, "it is cuDNN 8, and the program needs cuDNN 7"),
+        ({"cuda": 9020}, str, "built for CUDA 9, and the program uses CUDA 10"),
         ({}, make_foreign, "it is for ppc64le"),
         ({}, make_32_bit, "is damaged"),
         ({}, truncate, r"is damaged \(truncated\)"),

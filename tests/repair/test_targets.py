@@ -145,7 +145,7 @@ def test_history_and_pruning_keep_to_their_target(a, b):
 
     assert listed() == listed("--all", VIRTUAL_ENV=a.root) == ids
     assert listed("--python", a.root) == listed(VIRTUAL_ENV=a.root) == ids[:1]
-    assert "also lists 1 of other targets" in whycuda("history", VIRTUAL_ENV=a.root).output
+    assert "also lists 1 made elsewhere" in whycuda("history", VIRTUAL_ENV=a.root).output
     assert listed("--prune", VIRTUAL_ENV=a.root) == ids[:1]
     shutil.rmtree(b.root)
     assert listed("--prune", "--python", b.root) == ids[1:]

@@ -270,7 +270,8 @@ def test_the_commands(root, monkeypatch):
     repair_id = repair(root, Remove(f"{root}/big"))
     assert f"fix  applied  2.0 MB  {root}\n    a step" in whycuda("history").stdout
     assert (
-        whycuda("undo", "--yes").stdout == f"Took back repair {repair_id} of {root}\n    a step\n"
+        whycuda("undo", "--yes").stdout
+        == f"Took back repair {repair_id} of {root}, which was to:\n    a step\n"
     )
     (listed,) = json.loads(whycuda("history", "--json").stdout)["repairs"]
     assert (listed["id"], listed["state"], listed["backup_bytes"]) == (repair_id, "undone", 0)

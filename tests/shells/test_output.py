@@ -85,3 +85,8 @@ def test_a_legacy_console_gets_no_ticks(tmp_path):
 def test_a_path_with_spaces_stays_on_one_line():
     path = r"C:\Program Files (x86)\NVIDIA GPU Computing Toolkit\CUDA\v13.0\bin"
     assert wrapped(f"add {path} to your PATH", 40, "") == ["add", path, "to your PATH"]
+
+
+def test_a_short_command_in_a_sentence_is_not_split_over_two_lines():
+    sentence = "only a description was read; `whycuda check` examines the files"
+    assert wrapped(sentence, 40)[1].startswith("`whycuda check`")

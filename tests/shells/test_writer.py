@@ -65,9 +65,11 @@ def test_one_action_is_written_for_each_installer():
     ]
 
 
-def test_pip_is_installed_first_only_where_it_is_missing():
-    assert lines(AGAIN, context(packages=()))[0].startswith("/e/python -m ensurepip && ")
-    assert "ensurepip" not in lines(AGAIN, context())[0]
+@pytest.mark.parametrize("flavour", ["venv", "conda"])
+def test_pip_is_installed_first_only_where_it_is_missing(flavour):
+    bare = context(packages=(), flavour=flavour)
+    assert lines(AGAIN, bare)[0].startswith("/e/python -m ensurepip && ")
+    assert "ensurepip" not in lines(AGAIN, context(flavour=flavour))[0]
 
 
 def test_a_system_package_has_a_command_only_on_a_known_distribution():

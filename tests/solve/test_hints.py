@@ -40,3 +40,9 @@ def test_a_report_without_a_fault_ends_with_solve(project, command):
     machine = ("--gpu", "8.0", "--driver", "570.86")
     ran = project.whycuda(command, "--python", project.env.python, *machine)
     assert ran.stdout.splitlines()[-1].endswith(" -m whycuda solve -- YOUR_COMMAND")
+    assert "--python" not in ran.stdout  # it has been given
+
+
+def test_explain_ends_with_solve_after_an_error_that_it_does_not_know(project):
+    ran = project.whycuda("explain", "ImportError: cannot import name 'cached' from 'hub'")
+    assert ran.stdout.splitlines()[-1].endswith(" -m whycuda solve -- YOUR_COMMAND")

@@ -87,7 +87,8 @@ def test_without_a_yes_nothing_changes(project, options):
     ran = project.whycuda("solve", *options, "--", *project.command)
     assert ran.returncode == 1
     assert "proven by experiment" in ran.stdout
-    assert ran.stdout.endswith("Nothing was changed. Add --yes to carry this out.\n")
+    instead = " in place of --dry-run" * ("--dry-run" in options)
+    assert ran.stdout.endswith(f"To make this change, run this again with --yes{instead}.\n")
     assert "trial 1  nothing changed" in ran.stderr
     assert files_under(project.folder) == before
 
@@ -204,7 +205,7 @@ def test_no_download_is_offered_for_want_of_a_gpu(project):
     first = report["findings"][0]
     if (first["cause"], first["certainty"]) != ("gpu-absent", "proven"):
         pytest.skip("this machine's files do not prove that it has no GPU")
-    assert "--yes" not in str(report["unchecked"])
+    assert "download" not in str(report["unchecked"]) + report["summary"]
 
 
 def test_an_installers_slow_step_is_told_once():

@@ -38,7 +38,10 @@ def test_the_newest_release_with_a_lost_name_is_found_by_its_files(project):
     report = project.solve_and_undo()
     summary = report["findings"][0]["summary"]
     assert summary == "painter 1.0 uses `hub.cached`, which hub 0.12.0 does not have"
-    assert changes_tried(report) == ["with hub 0.6.0"]
+    assert changes_tried(report) == ["with hub downgraded from 0.12.0 to 0.6.0"]
+    step = "downgrade hub from 0.12.0 to 0.6.0"
+    assert report["findings"][0]["remedies"][0]["summary"] == report["steps"][0]["summary"] == step
+    assert f"    {step}\n" in project.whycuda("history", report["repair"]).stdout
 
 
 def test_a_dependent_moves_along_and_a_new_dependency_is_brought(project):
@@ -49,7 +52,12 @@ def test_a_dependent_moves_along_and_a_new_dependency_is_brought(project):
     project.publish("stats", "1.0", module("stats"), requires=["arrays"])
     project.install("stats", "1.1", module("stats"), requires=["arrays>=2"])
     project.write("from arrays import old")
-    assert installed_by(project.solve("--yes")) == {"arrays==1.5", "helper==1.0", "stats==1.0"}
+    report = project.solve("--yes")
+    assert installed_by(report) == {"arrays==1.5", "helper==1.0", "stats==1.0"}
+    assert report["steps"][0]["summary"] == (
+        "downgrade arrays from 2.0 to 1.5; along with that, install helper 1.0, and downgrade "
+        "stats from 1.1 to 1.0"
+    )
     assert project.works()
 
 
@@ -63,7 +71,7 @@ def test_the_user_of_a_framework_moves_to_the_newest_release_that_suits_it(proje
     project.publish("quant", "1.1", module("quant"), requires=["frame>=2"])
     project.publish("quant", "1.2", module("quant"), requires=["frame>=3"])
     project.write("import quant")
-    assert changes_tried(project.solve("--yes")) == ["with quant 1.1"]
+    assert changes_tried(project.solve("--yes")) == ["with quant upgraded from 1.0 to 1.1"]
     assert project.works()
 
 
@@ -261,7 +269,9 @@ def test_an_older_release_gets_what_every_environment_once_had(project):
     project.publish("voices", "1.0", old | {"voices/build.py": "import distutils"})
     project.install("voices", "2.0", module("voices"))
     project.write("from voices import old")
-    assert changes_tried(project.solve("--yes")) == ["with voices 1.0 and setuptools 70.0"]
+    assert changes_tried(project.solve("--yes")) == [
+        "with voices downgraded from 2.0 to 1.0 and setuptools 70.0 installed"
+    ]
 
 
 def test_a_name_that_python_has_dropped_is_restored_for_an_abandoned_package(project):
@@ -309,4 +319,4 @@ def test_the_release_that_a_warning_names_is_tried_first(project):
     text = "def load():\n print('saved by version 1.1.0, read by version 1.5.0')\n"
     project.install("trees", "1.5.0", module("trees", f"{text} raise ValueError('incompatible')"))
     project.write("import trees\ntrees.load()")
-    assert changes_tried(project.solve("--yes"))[0] == "with trees 1.1.0"
+    assert changes_tried(project.solve("--yes"))[0] == "with trees downgraded from 1.5.0 to 1.1.0"

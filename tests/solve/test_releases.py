@@ -54,7 +54,11 @@ def test_a_bug_that_each_release_words_anew_is_still_a_bug(project):
     project.write("import fits\nfits.fit([])")
     report = project.solve("--yes")
     assert report["outcome"] == "program-bug"
-    assert changes_tried(report) == ["with fits 9.0", "with fits 6.0", "with fits 5.0"]
+    assert changes_tried(report) == [
+        "with fits upgraded from 7.0 to 9.0",
+        "with fits downgraded from 7.0 to 6.0",
+        "with fits downgraded from 7.0 to 5.0",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_the_release_that_saved_a_file_is_the_only_one_tried(project):
     (project.folder / "tree.bin").write_bytes(b"\0" + pickle.dumps({"_trees_version": "1.1.0"}))
     project.write("import trees\npath = 'tree.bin'\ntrees.load(path)")
     report = project.solve("--yes")
-    assert set(changes_tried(report)) == {"with trees 1.1.0"}
+    assert set(changes_tried(report)) == {"with trees downgraded from 1.5.0 to 1.1.0"}
     assert report["findings"][0]["summary"].startswith("tree.bin was saved by trees 1.1.0")
 
 
@@ -105,7 +109,7 @@ def test_the_last_release_before_a_change_that_the_error_tells_of_comes_first(pr
         )
     project.install("frame", "2.9", module("frame", text))
     project.write("import frame\nframe.load()")
-    assert set(changes_tried(project.solve("--yes"))) == {"with frame 2.5"}
+    assert set(changes_tried(project.solve("--yes"))) == {"with frame downgraded from 2.9 to 2.5"}
 
 
 def test_a_sibling_that_has_the_module_takes_the_place_of_one_that_lacks_it(project):
@@ -133,4 +137,6 @@ def test_a_pin_in_condas_file_counts_for_a_package_that_is_installed(project):
         release("trees", f"1.{minor}.0", module("trees", f"assert {minor} < 3"))
     project.write("dependencies:\n  - trees=1.1.0=py311_0\n", "environment.yml")
     project.write("import trees")
-    assert changes_tried(project.solve("--yes", "--no-project")) == ["with trees 1.1.0"]
+    assert changes_tried(project.solve("--yes", "--no-project")) == [
+        "with trees downgraded from 1.4.0 to 1.1.0"
+    ]

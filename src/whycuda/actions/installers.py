@@ -33,8 +33,10 @@ def install_lines(action: Install, context: WritingContext, dialect: Dialect) ->
     if not steps:
         return []
     lines = [*map(dialect.run, steps[:-1]), *dialect.run_with(action.variables, steps[-1])]
-    is_bare = python.flavour == "venv" or (python.made_from and python.made_from.tool == "pixi")
-    has_pip = not is_bare or any(it.name == "pip" for it in context.packages)
+    is_pixis = python.made_from and python.made_from.tool == "pixi"
+    is_condas = python.flavour == "conda" and not context.is_described
+    may_lack_pip = python.flavour == "venv" or is_pixis or is_condas
+    has_pip = not may_lack_pip or any(it.name == "pip" for it in context.packages)
     if not (has_pip or action.conda or python.installer == "uv"):
         bootstrap = dialect.run((python.executable, "-m", "ensurepip"))
         lines[0] = dialect.if_it_worked(bootstrap, lines[0])

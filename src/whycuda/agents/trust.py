@@ -33,7 +33,7 @@ def with_limit_told(report: _Report, request: Request) -> _Report:
     """Return the report with why nothing was run, if `request_for` has made the request static."""
     if request.depth != "static":
         return report
-    told = Unchecked("what only running shows", _advice(request, "check"))
+    told = Unchecked("faults that show only when code runs", _advice(request, "check"))
     return replace(report, unchecked=(told, *report.unchecked))
 
 

@@ -72,8 +72,10 @@ class SolveResult(SolveReport, _Printable, frozen=True, kw_only=True):
     """The last megabyte of its real run, with standard output and standard error together."""
 
     def _paragraphs(self) -> Sequence[str]:
-        ruled_out = [f"Ruled out: {'; '.join(self.ruled_out)}."] * bool(self.ruled_out)
-        return [render_report(self), *ruled_out, self.summary, *_on_repair(self.steps, self.repair)]
+        from whycuda.report.trials import ruled_out_words
+
+        verdict = render_report(self), ruled_out_words(self), self.summary
+        return [*verdict, *_on_repair(self.steps, self.repair)]
 
 
 def _on_repair(steps: Sequence[RepairStep], repair: str | None) -> Sequence[str]:

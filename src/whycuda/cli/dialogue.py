@@ -15,7 +15,15 @@ from whycuda.report.text import printable
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 
-NOT_ASKED = "Nothing was changed. Add --yes to carry this out."
+
+def with_yes(*, dry_run: bool) -> str:
+    """Return how to call a command again so that it acts. It refuses --yes beside --dry-run."""
+    return "with --yes" + " in place of --dry-run" * dry_run
+
+
+def not_asked(*, dry_run: bool) -> str:
+    """Return the last words after a plan about which nobody was asked."""
+    return f"Nothing was changed. To make this change, run this again {with_yes(dry_run=dry_run)}."
 
 
 def tell(line: str) -> None:

@@ -21,7 +21,7 @@ class _Clash(NamedTuple):
 
 _CLASHES = (
     _Clash(("saved",), ("static", "deep", "file_*"), "a file is judged by what it holds"),
-    _Clash(("second",), TARGETS, "two snapshots are compared, and no target is examined"),
+    _Clash(("second",), TARGETS, "two snapshots are compared, and nothing here is examined"),
     _Clash(("program", *APPLICATIONS), ("file_*",), "it is for a package of Python"),
     _Clash(("slurm",), ("ssh_options",), "srun starts the checks, and not ssh"),
 )

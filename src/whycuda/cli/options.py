@@ -7,6 +7,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from whycuda.cli.numbers import WholeNumber
 from whycuda.model.base import WhycudaError
 from whycuda.model.request import OWN_TARGETS, Request
 
@@ -24,11 +25,11 @@ def target_options(command: Command, *, for_python: bool = False) -> Command:
     other = functools.partial(click.option, hidden=for_python)
     place = functools.partial(other, is_flag=False, flag_value="")
 
-    @click.option("--python", metavar="ENV", help="Examine this Python, or this environment.")
-    @other("--program", metavar="FILE", help="Examine this executable or library.")
-    @other("--pid", type=click.IntRange(1), metavar="PID", help="Examine this process.")
-    @place("--julia", metavar="[PROJECT]", help="Examine this Julia project, or the default one.")
-    @place("--matlab", metavar="[ROOT]", help="Examine this MATLAB, or the one in a usual place.")
+    @click.option("--python", metavar="ENV", help="Work on this Python, or environment folder.")
+    @other("--program", metavar="FILE", help="Work on this executable or library.")
+    @other("--pid", type=WholeNumber(1), metavar="PID", help="Work on this process.")
+    @place("--julia", metavar="[PROJECT]", help="Work on this Julia project, or the default one.")
+    @place("--matlab", metavar="[ROOT]", help="Work on this MATLAB, or the one in a usual place.")
     @functools.wraps(command)
     def with_request(**options: Any) -> None:
         target = {name: options.pop(name) for name in OWN_TARGETS}

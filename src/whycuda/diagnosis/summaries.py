@@ -27,6 +27,8 @@ from whycuda.rules.machine.devices import gpu_in_sight
 from whycuda.rules.machine.driver.age import unknown_releases
 
 _FILES_ONLY = "only its files were read"
+NO_FRAMEWORK = Unchecked("frameworks", "this Python has no package with CUDA code")
+_NONE_LISTED = Unchecked("frameworks", "no package that whycuda knows is listed")
 
 
 def describe_target(snapshot: Snapshot) -> str:
@@ -119,9 +121,7 @@ def unchecked(snapshot: Snapshot) -> Iterator[Unchecked]:
     may_have_gpu = gpu_in_sight(snapshot) or not bus_shows_gpus(snapshot)
     asked = [it for it in snapshot.systems if it.id != NVCC or any(b.required for b in it.builds)]
     if snapshot.target.kind == "python" and not asked:
-        why = "this Python has no package with CUDA code; activate yours, or name it with --python"
-        why = "no package that whycuda knows is listed" if snapshot.described else why
-        yield Unchecked("frameworks", why)
+        yield _NONE_LISTED if snapshot.described else NO_FRAMEWORK
     elif needs_gpu and not capabilities(snapshot) and (may_have_gpu or machine.supposed):
         why = "its model is not known; name it, as in `--gpu A100`"
         yield Unchecked("whether there is code for the GPU", why)

@@ -80,6 +80,12 @@ class Investigation:
             self.is_flaky = not fails_every_time(self.bench, found.subject)
 
     @property
+    def lacks_downloads(self) -> bool:
+        """Whether a failure remains for which some trials were not allowed to download."""
+        is_open = self.remaining or not (self.proven or self.is_flaky)
+        return bool(is_open and self.search and self.search.was_refused_a_download)
+
+    @property
     def needs_the_shell(self) -> bool:
         """Whether only the user's shell can make the proven changes."""
         return bool(self.search and self.search.best and self.search.best.needs_the_shell)

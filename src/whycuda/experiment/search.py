@@ -12,6 +12,7 @@ from whycuda.experiment.failures import Failure
 from whycuda.experiment.inquiry import Hypothesis, Inquiry, Lead, Odds
 from whycuda.experiment.paths import Path, Step
 from whycuda.experiment.workarounds import why_a_workaround
+from whycuda.model.actions import Action
 from whycuda.model.findings import Unchecked
 from whycuda.model.guard import guarded
 from whycuda.repair.disk.changes import StepError
@@ -46,6 +47,9 @@ class Search:
     ruled_out: list[str] = field(default_factory=list)
     not_tried: dict[str, str] = field(default_factory=dict)
     """Hypotheses, each with the reason."""
+    in_vain: list[tuple[Action, ...]] = field(default_factory=list)
+    """The actions of the remedies with which the first failure stayed the same."""
+    was_refused_a_download: bool = False
     is_complete: bool = False
     """Whether it came to its end, rather than to that of the budget or to an interruption."""
     _worked_around: set[str] = field(default_factory=set)
@@ -98,7 +102,8 @@ class Search:
         with guarded(about, self.unchecked):
             try:
                 if task.hypothesis.downloads and not self.may_download():
-                    raise StepError("that needs a download, which --yes allows")
+                    self.was_refused_a_download = True
+                    raise StepError("that needs a download, which was not allowed")
                 leads = leads or iter(task.hypothesis.leads())
                 helpful = next(filter(None, (self._follow(task, lead) for lead in leads)), None)
                 is_tried = True
@@ -123,6 +128,8 @@ class Search:
             return None
         step = Step(path, inquiry, lead, task.hypothesis.odds, subject, outcome)
         why = lead.workaround or why_a_workaround(lead.variation, subject.failure, outcome.trace)
+        if outcome.verdict == "same" and not path.leads:
+            self.in_vain += (it.actions for it in lead.finding.remedies[:1])
         if not outcome.helps:
             self._detours += [step] * (not why and _may_uncover_a_second_fault(step))
             return None

@@ -47,7 +47,9 @@ KINDS: dict[Resource, LimitKind] = {
     "processes": LimitKind("processes and threads", "-u", 1, 512, _NO_THREAD),
     "file-size": LimitKind("file size", "-f", 1024, 1 << 20, _TOO_LARGE),
     "time": LimitKind("processor time", "-t", 1, 10, re.compile(r"SIGXCPU")),
-    "stack": LimitKind("stack", "-s", 1024, 1 << 20, re.compile(r"[Ss]tack overflow\b(?!\.com)")),
+    "stack": LimitKind(
+        "stack size", "-s", 1024, 1 << 20, re.compile(r"[Ss]tack overflow\b(?!\.com)")
+    ),
     # Only InfiniBand needs much of it, so the small default is no fault by itself.
     "locked-memory": LimitKind("locked memory", "-l", 1024, 0, _NOT_LOCKED),
 }

@@ -74,7 +74,7 @@ def _of_machine(request: Request, view: FileView) -> Snapshot:
         return replace(snapshot, unchecked=(found.unchecked, *snapshot.unchecked))
     site, unchecked = open_site(request, view)
     if request.depth != "static":
-        with guarded("what only running shows", unchecked):
+        with guarded("faults that show only when code runs", unchecked):
             return _probed(request, site, list(unchecked))
     return _unprobed(request, site, unchecked)
 

@@ -30,7 +30,8 @@ def refuse_unknown_names(named: Sequence[str], *snapshots: Snapshot) -> None:
     for name in named:
         if not any(is_named(system, [name]) for system in systems):
             present = ", ".join(dict.fromkeys(system.id for system in systems))
-            hint = f"it has: {present}" if present else "to examine another, add --python"
+            hint = "if it is in another environment, name that with --python"
+            hint = f"it has: {present}" if present else hint
             target = snapshots[-1].target.executable
             raise WhycudaError(f"{target} has nothing named {name!r} that uses CUDA; {hint}")
 

@@ -62,7 +62,7 @@ def _describe_pins(target: Target, repair: Repair) -> Iterator[str]:
                 values or repair.drop or repair.for_children or prepend.keys() - LOADER_LISTS
             )
             others = "" if is_kept and prepend else " and the programs that it starts"
-            yield f"{pin_files}, for this interpreter alone{others}:"
+            yield f"{pin_files}, for this Python alone{others}:"
             for name, value in values.items():
                 yield f"+   unset {name}" if value is None else f"+   set {name}={value}"
             for name, dropped in repair.drop.items():
@@ -82,7 +82,7 @@ def _describe_pins(target: Target, repair: Repair) -> Iterator[str]:
             yield f"{pin_files}, to have {imports} pass over this folder, whose files stay:"
             yield f"+   {folder}"
         case repairs.RaiseLimit(resource):
-            yield f"{pin_files}, for this interpreter alone and the programs that it starts:"
+            yield f"{pin_files}, for this Python alone and the programs that it starts:"
             yield f"+   raise the limit on {KINDS[resource].title} as far as you may"
         case repairs.RemovePin(_, paths, variables):
             yield f"{pin_files}, to leave these alone:"

@@ -21,7 +21,7 @@ def render_solution(solution: Solution, *, width: int = 100, home: str = "") -> 
         [f"The closest is `{printable(solution.closest)}`:"] if solution.closest else [],
         _supplies(solution.supplies, home),
         _others(solution, width, home),
-        wrapped("After that line, this is left to mend:", width) if is_left else [],
+        wrapped("After that line, this is left to fix:", width) if is_left else [],
         [render_report(left, width=width, home=home)],
     ]
     return paragraphs(blocks)

@@ -20,8 +20,8 @@ def render_plan(plan: Plan, *, width: int = 100, home: str = "") -> str:
     heading = Report(target=plan.target, machine=plan.machine, gpus=plan.gpus)
     blocks: list[Iterable[str]] = [[render_report(heading, width=width, home=home)]]
     if plan.commands:
-        blocks.append(file_lines(plan.file_lines, 2, home, True))
-        blocks.append(command_lines(plan.commands, {} if plan.shell else plan.by_shell, 2))
+        commands = command_lines(plan.commands, {} if plan.shell else plan.by_shell, 2)
+        blocks.append([*file_lines(plan.file_lines, 2, home, True), *commands])
     elif plan.packages:
         blocks.append(["There is nothing to install."])
     blocks.append(line for choice in plan.packages for line in _choice(choice, width))

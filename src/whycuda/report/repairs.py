@@ -57,7 +57,7 @@ def render_history(
         prune = as_started("`whycuda history --prune [ID]` deletes them.")
         blocks.append(f"Backups hold {size(held)}. {prune}")
     if others:
-        blocks.append(as_started(f"`whycuda history --all` also lists {others} of other targets."))
+        blocks.append(as_started(f"`whycuda history --all` also lists {others} made elsewhere."))
     return "\n\n".join(blocks)
 
 
@@ -75,11 +75,14 @@ def render_undone(repair: PastRepair, home: str = "") -> str:
     """Return what `undo` did, or in a dry run what it would do."""
     repair, is_done = as_started(repair), repair.state == "undone"
     heading = f"{'Took' if is_done else 'Would take'} back repair {repair.id} of {repair.target}"
+    heading += ", which was to:" * bool(repair.steps)
     changes = [] if is_done else list(repair.changes[:_CHANGES_SHOWN])
     if changes and (more := len(repair.changes) - _CHANGES_SHOWN) > 0:
         changes.append(f"and {more} more, which --json lists")
-    lines = [heading, *repair.steps, *changes, *(f"note: {note}" for note in repair.notes)]
-    shown = "\n    ".join(text.printable(text.home_as_tilde(line, home)) for line in lines)
+    lines = [heading, *(f"    {it}" for it in repair.steps)]
+    lines += ["Undoing it would change:"] * bool(changes)
+    lines += (f"    {it}" for it in (*changes, *(f"note: {note}" for note in repair.notes)))
+    shown = "\n".join(text.printable(text.home_as_tilde(line, home)) for line in lines)
     return shown if is_done else f"{shown}\n\nNothing was changed."
 
 

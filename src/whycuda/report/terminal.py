@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from whycuda.model.differences import LastGood
 from whycuda.model.findings import Evidence, Finding, GpuVerdict, Remedy, Report, SystemSummary
+from whycuda.model.lists import grouped
 from whycuda.report import text
 from whycuda.report.differences import difference_lines
 from whycuda.report.trees import tree_lines
@@ -29,7 +30,8 @@ def render_report(
     blocks.append(line for system in report.systems for line in _system(system, width, home))
     pins = map(text.pin_words, report.pins)
     blocks.append([line for pin in pins for line in _wrapped(pin, width, home, "· ")])
-    left = (f"not checked: {it.what}: {it.why}" for it in report.unchecked)
+    by_reason = grouped((it.why, it.what) for it in report.unchecked)
+    left = (f"not checked: {', '.join(whats)}: {why}" for why, whats in by_reason.items())
     blocks.append([line for it in left for line in _wrapped(it, width, home, "? ")])
     return text.paragraphs(blocks)
 

@@ -20,6 +20,7 @@ SHELL_TITLES = {"cmd": "the Command Prompt", "powershell": "PowerShell"}
 # Control characters, those that reverse the reading direction, and undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WINDOWS_PATH = re.compile(r"(?:\b[A-Za-z]:|~)\\(?:[^\\:;,`\"]{1,80}\\)+")
+_CODE = re.compile("`[^`]*`")
 _NARROWEST = 30
 
 
@@ -34,10 +35,18 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: boo
 
 
 def wrapped(text: str, width: int, lead: str = "") -> list[str]:
-    """Return a text's wrapped lines. A Windows path stays whole, so that it can be copied."""
+    """Return a text's wrapped lines. A Windows path and short code stay whole, to be copied."""
+    width = max(width, _NARROWEST)
+
+    def unbreakable(part: re.Match[str]) -> str:
+        return part[0].replace(" ", "\0")
+
+    def unbreakable_if_short(code: re.Match[str]) -> str:
+        return unbreakable(code) if len(code[0]) <= (width - len(lead)) // 2 else code[0]
+
     lines = textwrap.wrap(
-        _WINDOWS_PATH.sub(lambda path: path[0].replace(" ", "\0"), printable(text)),
-        max(width, _NARROWEST),
+        _CODE.sub(unbreakable_if_short, _WINDOWS_PATH.sub(unbreakable, printable(text))),
+        width,
         initial_indent=lead,
         subsequent_indent=" " * len(lead),
         break_long_words=False,

@@ -60,7 +60,7 @@ def test_frameworks_clash_only_over_the_wheels_that_they_ask_for(folder):
     ("lines", "gpu", "words"),
     [
         ("torch==2.5.1 flash-attn==2.7.4.post1", "T4", "without flash-attn"),
-        ("torch==2.5.1 deepspeed==0.13.1 numpy==2.1.3", "T4", "change to deepspeed=="),
+        ("torch==2.5.1 deepspeed==0.13.1 numpy==2.1.3", "T4", "upgrade deepspeed from 0.13.1 to "),
     ],
 )
 def test_packages_that_are_published_as_source(folder, lines, gpu, words):

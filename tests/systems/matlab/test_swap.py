@@ -20,7 +20,7 @@ def test_libraries_and_headers_go_together_and_come_back(tmp_path):
     root, folder = installation(tmp_path)
     cudnn_7(folder, "7.5.0")
     before, named = contents(root), {"matlab": str(root)}
-    with pytest.raises(WhycudaError, match="built for CUDA 9, and the target uses CUDA 10"):
+    with pytest.raises(WhycudaError, match="built for CUDA 9, and the program uses CUDA 10"):
         swap(release(tmp_path / "other", cuda=9020)[0], applications=named)
     (step,) = swap(release(tmp_path)[0], applications=named).steps
     assert (step.state, step.detail, step.notes) == ("applied", "it loads and answers a call", ())
@@ -51,8 +51,8 @@ def test_the_windows_layout(tmp_path):
 
     before, named = contents(root), {"matlab": str(root)}
     for source, reason in [
-        (release(tmp_path)[0], "it is for Linux, and the target is for Windows"),
-        (download("cudnn", 0x14C), "it is for 32-bit x86, and the target is for 64-bit x86"),
+        (release(tmp_path)[0], "it is for Linux, and the program is for Windows"),
+        (download("cudnn", 0x14C), "it is for 32-bit x86, and the program is for 64-bit x86"),
         (download("cudnn-9.2-windows10-x64-v7.6.5.32"), "built for CUDA 9"),
     ]:
         with pytest.raises(WhycudaError, match=reason):

@@ -31,6 +31,7 @@ def solve(
 ) -> SolveReport:
     from whycuda.features.solve import solving
     from whycuda.features.solve.permissions import Permissions
+    from whycuda.features.solve.wording import Hints
     from whycuda.report.trials import trial_line
 
     conversation = solving.Conversation(
@@ -39,6 +40,7 @@ def solve(
         lambda report, snapshot: None,
         Permissions(downloads, reruns, lambda question: False),
         caller.confirm,
+        Hints("with `download=True`"),
     )
     options = solving.SolveOptions(seconds, silence, expects_gpu, what_if, ignored, project=project)
     return solving.solve(words, options, conversation).report

@@ -50,7 +50,7 @@ def command(
     is_bare = not options.names_a_target()
     if saved is not None:
         if request.root or not is_bare:
-            raise WhycudaError("--from takes the place of a target: give only one")
+            raise WhycudaError("--from takes the place of --python and the like: give only one")
         if request.project:
             raise WhycudaError("--project is for an installed environment: give --from alone")
         report, snapshot = judge_saved(saved, chosen, request, what_if, _tell)

@@ -13,6 +13,7 @@ import click
 from whycuda.cli.options import names_a_target, target_options, what_if_options
 from whycuda.cli.output import show
 from whycuda.cli.reporting import Reporting, report_options
+from whycuda.cli.solve_hint import solve_hint
 from whycuda.features.explain.pasted import explain_pasted
 from whycuda.features.explain.scanning import Log, scan
 from whycuda.model.base import WhycudaError
@@ -45,7 +46,7 @@ def command(
     is_named = names_a_target()
     here = here or is_named
     if here and saved is not None:
-        raise WhycudaError("--from takes the place of --here and its target: give only one")
+        raise WhycudaError("--from takes the place of --here, --python and the like: give only one")
     sources = list(_sources(logs or ("-",)))
     if saved is not None:
         from whycuda.features.explain.saved import explain_with_snapshot
@@ -60,7 +61,10 @@ def command(
 
         request = with_consent(request)
         reporting.finish(*explain_here(scan(sources), request, what_if, is_named=is_named))
-    replace(reporting, is_reply=True).finish(explain_pasted(scan(sources), what_if))
+    report = replace(reporting, is_reply=True).show(explain_pasted(scan(sources), what_if))
+    if reporting.form == "text" and not report.errors:
+        show(f"\n{solve_hint()}")
+    sys.exit(reporting.status(report))
 
 
 def _sources(arguments: tuple[str, ...]) -> Iterator[Log]:

@@ -55,7 +55,8 @@ def command(
     report = replace(report, findings=reporting.show(report, snapshot).findings)
     if reporting.form != "json":
         steps = [step for step in report.steps if not confirm or step.state != "planned"]
-        blocks = [render_steps(steps, **layout()), fitted(_last_word(report, bool(confirm)))]
+        last = _last_word(report, asked=bool(confirm), dry_run=dry_run)
+        blocks = [render_steps(steps, **layout()), fitted(last)]
         is_left_open = not any(step.state == "planned" for step in report.steps)
         blocks += [solve_hint()] * (is_left_open and not has_sure_answer(report))
         text = "".join(f"\n{block}\n" for block in blocks if block).rstrip("\n")
@@ -63,13 +64,13 @@ def command(
     sys.exit(reporting.status(report))
 
 
-def _last_word(report: FixReport, asked: bool) -> str:
+def _last_word(report: FixReport, *, asked: bool, dry_run: bool) -> str:
     by_hand = "whycuda cannot repair the errors above by itself: follow their steps."
     if report.repair:
         last = by_hand if report.errors else _NOT_RUN
         return f"{undo_hint(report.repair)} {last}"
     if any(step.state == "planned" for step in report.steps):
-        return "Nothing was changed." if asked else dialogue.NOT_ASKED
+        return "Nothing was changed." if asked else dialogue.not_asked(dry_run=dry_run)
     if report.errors:
         return f"Nothing was changed. {by_hand}"
     if report.steps:

@@ -9,6 +9,7 @@ import click
 
 from whycuda.actions.own_name import as_started
 from whycuda.cli.consent import with_consent
+from whycuda.cli.numbers import WholeNumber
 from whycuda.cli.options import depth_options, for_option, target_options, what_if_options
 from whycuda.cli.output import layout, show
 from whycuda.cli.reporting import Form, form_options, rendered
@@ -26,7 +27,7 @@ from whycuda.report.fleet import fleet_document, render_fleet
 if TYPE_CHECKING:
     from whycuda.features.fleet.ssh import SshNodes
 
-_SECONDS = click.IntRange(1, 86_400)
+_SECONDS = WholeNumber(1, 86_400)
 _NODES_OWN_PATIENCE = 30
 
 
@@ -53,7 +54,7 @@ _NODES_OWN_PATIENCE = 30
 )
 @click.option(
     "--fanout",
-    type=click.IntRange(1, 256),
+    type=WholeNumber(1, 256),
     default=64,
     metavar="N",
     help="Nodes at once. Default: 64.",
@@ -89,7 +90,7 @@ def command(
         click.echo(encode(report_of_node(request, what_if)), nl=False)
         return
     if slurm == (hosts is not None):
-        raise WhycudaError("give one of --slurm and --hosts")
+        raise WhycudaError("give one of --slurm and --hosts, as in `--hosts 'gpu[01-08]'`")
     if srun_options and not slurm:
         raise WhycudaError(f"{srun_options[0]} is no option of --hosts; srun's go with --slurm")
     on_node = node_command(with_consent(request, tells=True), what_if, limits, whycuda)

@@ -30,7 +30,7 @@ def command(
     They are the active environment's, unless you name another. With none active, all of yours.
     """
     if everywhere and names_a_target():
-        raise WhycudaError("give either --all or a target, not both")
+        raise WhycudaError("give either --all or one of --python and the like, not both")
     widely = everywhere or repair_id is not None
     scope = scope_for_undo(request, is_named=names_a_target(), widely=widely)
     home = os.path.expanduser("~")

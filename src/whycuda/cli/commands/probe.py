@@ -7,6 +7,7 @@ import click
 from msgspec.structs import replace
 
 from whycuda.cli.consent import insisting_on_consent
+from whycuda.cli.numbers import WholeNumber
 from whycuda.cli.options import target_options
 from whycuda.cli.reporting import Form, Reporting, form_options
 from whycuda.features.probe.probing import probe_cudnn
@@ -30,10 +31,10 @@ def _choice(field: str) -> Any:
 @click.option("--mode", type=_choice("mode"), help="For batchnorm. Default: spatial.")
 @click.option("--filter", metavar="K,R,S", help="For conv: count, height, width. Default: C,3,3.")
 @click.option(
-    "--padding", type=click.IntRange(0), metavar="N", help="For conv. Default: half the filter."
+    "--padding", type=WholeNumber(0), metavar="N", help="For conv. Default: half the filter."
 )
-@click.option("--stride", type=click.IntRange(1), metavar="N", help="For conv. Default: 1.")
-@click.option("--groups", type=click.IntRange(1), metavar="N", help="For conv. Default: 1.")
+@click.option("--stride", type=WholeNumber(1), metavar="N", help="For conv. Default: 1.")
+@click.option("--groups", type=WholeNumber(1), metavar="N", help="For conv. Default: 1.")
 @target_options
 @click.option("--for", "named", metavar="PACKAGE", help="Take the cuDNN of this framework.")
 @form_options

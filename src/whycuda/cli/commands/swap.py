@@ -39,21 +39,21 @@ def command(
     `whycuda undo` puts the old one back.
     """
     if not names_a_target() or len(request.targets) > 1:
-        raise WhycudaError("name one target: --python, --program, --julia or --matlab")
+        raise WhycudaError("say whose cuDNN, with one of --python, --program, --julia and --matlab")
     confirm = dialogue.confirmer(yes=yes, dry_run=dry_run)
     roll_back_when_ended()
     report = swap_cudnn(source, request, what_if, confirm, dialogue.tell)
-    show(render_json(report) if as_json else _as_text(report, bool(confirm)))
+    show(render_json(report) if as_json else _as_text(report, asked=bool(confirm), dry_run=dry_run))
     sys.exit(0 if report.repair or not report.steps else 1)
 
 
-def _as_text(report: SwapReport, asked: bool) -> str:
+def _as_text(report: SwapReport, *, asked: bool, dry_run: bool) -> str:
     if not report.steps:
-        return fitted("The target already has exactly these files. Nothing was changed.")
+        return fitted("Exactly these files are there already. Nothing was changed.")
     steps = render_steps(report.steps, **layout())
     if report.repair:
         return f"{steps}\n\n{fitted(undo_hint(report.repair))}"
     if not asked:
-        return f"{steps}\n\n{fitted(dialogue.NOT_ASKED)}"
+        return f"{steps}\n\n{fitted(dialogue.not_asked(dry_run=dry_run))}"
     declined = report.steps[0].state == "planned"
     return "Nothing was changed." if declined else f"{steps}\n\nNothing was changed."

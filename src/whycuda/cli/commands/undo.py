@@ -18,7 +18,7 @@ from whycuda.report.repairs import render_undone
 @click.argument("repair_id", metavar="[ID]", required=False)
 @target_options
 @dry_run_option
-@click.option("--partly", is_flag=True, help="Keep what is needed or has changed since.")
+@click.option("--partly", is_flag=True, help="Undo all but what is needed or has changed since.")
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)  # typed by habit
 @json_option
 def command(

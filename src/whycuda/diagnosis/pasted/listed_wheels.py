@@ -91,7 +91,7 @@ def _older_than_pinned(
             summary = f"{titled(system)} is built for {family.title} {pinned}, not {own.version}"
             cost = Evidence.cost("its import, if it calls a function that the older one lacks")
             change = installing(snapshot, f"{own.name}=={pinned}")
-            upgrade = Remedy.of(change_words(snapshot, change), change)
+            upgrade = Remedy.of(change_words(snapshot, change.packages), change)
             yield _warning(system, "library-too-old", family, own, summary, cost, upgrade)
 
 

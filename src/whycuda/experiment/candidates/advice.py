@@ -14,9 +14,11 @@ from whycuda.model import repairs
 from whycuda.model.actions import repair_for
 from whycuda.model.findings import Finding, Remedy
 from whycuda.model.repairs import Repair
+from whycuda.model.snapshot import Snapshot
 from whycuda.observe.command.transcript import NAME
 from whycuda.rules.describing import listed
 from whycuda.rules.findings import layer_of
+from whycuda.rules.remedies.change_words import changed_words
 
 _OF_A_GPU = re.compile(r"\bcu|gpu|device|provider|kernel|librar|\.so\b|\.dll\b", re.I)
 _NOT_MENDED_HERE = ("program-bug", "unknown-error", "harmless-message")
@@ -33,14 +35,14 @@ def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
             if all(map(_only_says_more, changes)):
                 continue
             tested = replace(finding, remedies=(remedy, *_others(finding, remedy)))
-            variation = Variation(", ".join(map(_words_for, changes)), changes)
+            words = (_words_for(inquiry.stager.snapshot, it) for it in changes)
+            variation = Variation(", ".join(words), changes)
             leads = [Lead(variation, tested, _step_for(changes, variation))].copy
             downloads = inquiry.stager.needs_download(changes)
-            about = remedy.stated or remedy.summary
             odds = _odds(finding, remedy, changes, downloads)
             if downloads and _is_beside_the_point(finding, inquiry.failure):
                 odds = Odds.REMOTE
-            yield Hypothesis(about, odds, leads, downloads)
+            yield Hypothesis(f"running {variation.words}", odds, leads, downloads)
 
 
 def findings_after(
@@ -104,10 +106,12 @@ def _step_for(changes: Sequence[Repair], variation: Variation) -> str:
     return f"run this Python {variation.words}" if is_pin else ""
 
 
-def _words_for(repair: Repair) -> str:
+def _words_for(snapshot: Snapshot, repair: Repair) -> str:
     match repair:
-        case repairs.ReplacePackages(install, remove):
-            return f"with {listed(install)}" if install else f"without {listed(remove)}"
+        case repairs.ReplacePackages((), remove):
+            return f"without {listed(remove)}"
+        case repairs.ReplacePackages(install):
+            return f"with {changed_words(snapshot, install)}"
         case repairs.InstallPrivately(_, requirements):
             return f"with a second copy: {listed(requirements)}"
         case repairs.SetVariable(name, value):

@@ -35,9 +35,10 @@ from whycuda.model.what_if import WhatIf
 from whycuda.observe.described.snapshot import snapshot_of
 from whycuda.rules.describing import framework_of, listed
 from whycuda.rules.remedies.builds import needs_of
+from whycuda.rules.remedies.change_words import change_words
 
 _MOST_STEPS, _MOST_RELEASES = 10, 6
-_MENDED_ABOVE = "the change above mends this too"
+_MENDED_ABOVE = "the change above fixes this too"
 _NO_RELEASE = "keep it in an environment of its own, since no release that whycuda knows suits both"
 
 
@@ -182,10 +183,10 @@ def _as_remedy(
         ]
     gone += _stale_indexes(description, changed)
     is_own = changed == _asked_by(mended[0], snapshot) and not mended[1:]
-    asking = f"change to {listed([it.requirement for it in changed.values()], limit=9)}"
+    asking = change_words(snapshot, (it.requirement for it in changed.values()), 9)
     clauses = [mended[0].remedies[0].stated if is_own else asking] * bool(changed)
     clauses += [f"remove {listed(gone, limit=20)}"] * bool(gone)
-    clauses += [f"this one change mends {len(mended)} faults"] * bool(mended[1:])
+    clauses += [f"this one change fixes {len(mended)} faults"] * bool(mended[1:])
     by_index = grouped((it.index_url, it.requirement) for it in changed.values())
     return Remedy.of(
         "; ".join(clauses), *(Install(tuple(it), index_url=url) for url, it in by_index.items())

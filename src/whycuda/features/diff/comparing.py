@@ -24,7 +24,7 @@ from whycuda.snapshots.last_good import recall, remember
 from whycuda.snapshots.pseudonyms import file_behind
 from whycuda.snapshots.redaction import without_own_identity
 
-_UNPROBED = Unchecked("what only running shows", "of one side, only files were read")
+_UNPROBED = Unchecked("faults that show only when code runs", "on one side, only files were read")
 _THIS_MACHINE = WhatIf()
 
 

@@ -51,7 +51,7 @@ def _only_read(snapshot: Snapshot) -> Unchecked:
         f"the project {project} was not named, so only files were read, and no library was "
         f"loaded. If you trust it, add `{option} {quote(project, snapshot.host.os)}`"
     )
-    return Unchecked("what only running shows", why)
+    return Unchecked("faults that show only when code runs", why)
 
 
 def _explained(

@@ -240,7 +240,7 @@ class _Fixer:
         try:
             self.now = Observation(request, before.what_if)
         except WhycudaError as error:
-            return f"the target can no longer be examined: {error}"
+            return f"what was repaired can no longer be examined: {error}"
         if verification.is_still_in(self.now.report, finding):
             return "the fault is still there"
 

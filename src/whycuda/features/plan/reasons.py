@@ -17,7 +17,7 @@ from whycuda.rules.remedies.drivers import driver_remedy
 from whycuda.rules.remedies.operating_system import WSL_REMEDY
 
 KEPT = "it is installed, and nothing known of the GPU or the driver rules it out"
-_FIX_STEP = "`whycuda fix` mends that, and `whycuda undo` takes it back"
+_FIX_STEP = "`whycuda fix` repairs that, and `whycuda undo` takes it back"
 
 
 def reasons_for(situation: Situation, build: WheelBuild, chosen: Builds) -> Iterator[str]:

@@ -100,5 +100,5 @@ def _known(name: str) -> str:
     if planned := planned_name(name):
         return planned
     close = _close_to(name)
-    hint = f"did you mean {close[0]}?" if close else f"it knows {', '.join(plannable())}"
-    raise WhycudaError(f"there is no table of builds for {name!r}: {hint}")
+    hint = f"did you mean {close[0]}?" if close else f"it can plan {', '.join(plannable())}"
+    raise WhycudaError(f"whycuda knows no builds of {name!r}: {hint}")

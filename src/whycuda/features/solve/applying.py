@@ -229,7 +229,7 @@ class _Maker:
         try:
             return take_snapshot(self.request, FileView())
         except WhycudaError as error:
-            raise StepError(f"the target can no longer be examined: {error}") from None
+            raise StepError(f"what was repaired can no longer be examined: {error}") from None
 
 
 def _in_stages(repairs: Sequence[Repair]) -> Iterator[list[Repair]]:

@@ -28,6 +28,7 @@ from whycuda.rules.findings import layer_of, machine_finding
 
 _THIS_OS: OperatingSystem = "windows" if os.name == "nt" else "linux"
 _SAYS_NOTHING = ("unknown-error", "harmless-message")
+_IN_VAIN = "in a trial, the command below was not enough"
 
 
 def report_on_failure(examined: Report, found: Investigation) -> SolveReport:
@@ -87,8 +88,19 @@ def _findings(examined: Report, found: Investigation) -> Iterator[Finding]:
         return
     yield from suspected
     yield from map(_unproved, search.hint.leads if search and search.hint else ())
-    yield from said
+    yield from (_with_trials_told(it, search) for it in said)
     yield from (_workaround(*it) for it in (search.workarounds[:1] if search else ()))
+
+
+def _with_trials_told(finding: Finding, search: Search | None) -> Finding:
+    """Return the finding with a remark on each remedy whose commands were tried in vain."""
+    remedies = (
+        replace(it, stated=f"{it.stated or it.summary} ({_IN_VAIN})")
+        if search and it.commands and it.actions in search.in_vain
+        else it
+        for it in finding.remedies
+    )
+    return replace(finding, remedies=tuple(remedies))
 
 
 def _bears_on(finding: Finding, failure: Failure) -> bool:

@@ -56,7 +56,7 @@ class SideEffects:
         try:
             after = Observation(self._before.request, self._before.what_if)
         except WhycudaError as error:
-            return f"the target can no longer be examined: {error}"
+            return f"what was repaired can no longer be examined: {error}"
         after.try_imports(watched, modules)
         if failing := [name for name in after.imports if after.import_error(name)]:
             take_back()

@@ -63,6 +63,7 @@ class Conversation:
     """Is called once, before any question about a repair."""
     permissions: Permissions
     confirm: Confirm | None
+    hints: wording.Hints
     is_project: IsProject | None = None
 
 
@@ -160,7 +161,7 @@ def _solve(
     if failure.is_like(verifier.remaining) and not applied.id:
         found.reconsider()
         report = report_on_failure(examined.report, found)
-    outcome, summary = wording.last_word(found, report, applied, verifier)
+    outcome, summary = wording.last_word(found, report, applied, verifier, conversation.hints)
     summary = wording.INTERRUPTED_TRIALS if interruption else summary
     report = replace(report, outcome=outcome, summary=summary, repair=applied.id)
     return Solved(snapshot, replace(report, steps=applied.steps), interruption)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from whycuda.experiment.failures import Failure
 from whycuda.experiment.inquiry import Lead
@@ -17,13 +18,21 @@ from whycuda.model.trace import Frame
 INTERRUPTED_COMMAND = "The command was interrupted, so there is no failure to look into."
 INTERRUPTED_TRIALS = "The trials were interrupted. Nothing was changed."
 
-_SHARE = "To ask for help, add --markdown and share that report, which hides names and secrets."
 _VERBS = {"status": "failed", "hang": "hung", "no-gpu": "ended"}
+
+
+class Hints(NamedTuple):
+    """Next steps that depend on how `solve` was called."""
+
+    with_downloads: str
+    """The words that follow "run this again", such as `with --yes`."""
+    share: str = ""
+    """The sentence on asking for help, if there is a better report for that."""
 
 
 def first_failure(failure: Failure, folder: str) -> str:
     seconds = failure.trace.seconds
-    took = f"{seconds:.0f}" if seconds >= 2 else f"{seconds:.1f}"
+    took = f"{seconds:.0f}" if seconds >= 2 else f"{max(seconds, 0.1):.1f}"
     lost = "The script hid a failure, and ended with status 0. " * failure.trace.has_lost_status
     verb = _VERBS[failure.kind]
     return f"{lost}It {verb} after {took} s{_where(failure, folder)}: {failure.words}"
@@ -35,24 +44,33 @@ def step_of(lead: Lead) -> str:
 
 
 def last_word(
-    found: Investigation, report: Report, applied: Applied, verifier: Verifier
+    found: Investigation, report: Report, applied: Applied, verifier: Verifier, hints: Hints
 ) -> tuple[SolveOutcome, str]:
-    """Return what became of the command, and that in words."""
-    cause = next((finding.cause for finding in report.findings), None)
+    """Return what became of the command, and in words that and what to do next."""
     if found.proven:
-        return _after_proof(found, applied, verifier)
+        outcome, result = _after_proof(found, applied, verifier)
+    else:
+        outcome, result = _unproven(found, report)
+    if outcome == "repaired" or is_for_want_of_a_gpu(report):
+        return outcome, result
+    if found.lacks_downloads:
+        step = f"To try the changes that need a download, run this again {hints.with_downloads}."
+        return outcome, f"{result.removesuffix('.')}. {step}"
+    steps = (*_next_steps(found), hints.share) if outcome == "unsolved" else ()
+    return outcome, " ".join(filter(None, (result, *steps)))
+
+
+def _unproven(found: Investigation, report: Report) -> tuple[SolveOutcome, str]:
+    cause = next((finding.cause for finding in report.findings), None)
     if cause == "flaky-failure":
-        return "flaky", "No change can be blamed for a flaky failure. Nothing was changed."
+        return "flaky", "Trials cannot explain a failure that comes and goes. Nothing was changed."
     if cause == "program-bug":
         return "program-bug", "Nothing was installed or changed."
     result = "No trial made the command work."
     if not (found.search or found.ran_out_of_time):
         result = "The failure could not be repeated in a trial."
-    sentences = [result, "Nothing was changed."]
-    sentences += ["The steps above are left for you."] * bool(report.errors)
-    if not is_for_want_of_a_gpu(report):
-        sentences += _next_steps(found)
-    return "unsolved", " ".join(sentences)
+    left = " The steps above are left for you." * bool(report.errors)
+    return "unsolved", f"{result} Nothing was changed.{left}"
 
 
 def _next_steps(found: Investigation) -> Iterator[str]:
@@ -69,7 +87,6 @@ def _next_steps(found: Investigation) -> Iterator[str]:
         yield f"Look at {line}, where it {_VERBS[failure.kind]}{called}."
     if failure.kind == "hang":
         yield "If it is only slow, give a longer --timeout."
-    yield _SHARE
 
 
 def _after_proof(

@@ -65,7 +65,7 @@ def choose(source: str, tree: str, slots: Sequence[Slot]) -> tuple[Slot, CudnnCo
         raise WhycudaError(f"{source} does not fit: {min(objections)[1]}")
     if len(places := sorted({slot.copy.folder for slot, _, _ in matches})) > 1:
         raise WhycudaError(
-            f"the target loads cuDNN from {' and '.join(places)}; name one file with --program"
+            f"the program loads cuDNN from {' and '.join(places)}; name one file with --program"
         )
     if len(titles := sorted({new.title for _, new, _ in matches})) > 1:
         raise WhycudaError(f"{source} holds {' and '.join(titles)}; name the folder of one")
@@ -81,16 +81,16 @@ def _misfit(slot: Slot, new: CudnnCopy, cuda_major: int | None) -> str | None:
     """Return why the new cuDNN is not built for the target, or None."""
     for build in new.builds.values():
         if build.os != slot.os:
-            return f"it is for {build.os.title()}, and the target is for {slot.os.title()}"
+            return f"it is for {build.os.title()}, and the program is for {slot.os.title()}"
         if build.platform and slot.platform and build.platform != slot.platform:
             offered, needed = (_BITS.get(each, each) for each in (build.platform, slot.platform))
-            return f"it is for {offered}, and the target is for {needed}"
+            return f"it is for {offered}, and the program is for {needed}"
     true_majors = {new.major, *filter(None, map(major, new.versions))}
     true_majors.update(build.major for build in new.builds.values() if build.major)
     if wrong := true_majors - {slot.copy.major}:
-        return f"it is cuDNN {min(wrong)}, and the target needs cuDNN {slot.copy.major}"
+        return f"it is cuDNN {min(wrong)}, and the program needs cuDNN {slot.copy.major}"
     if cuda_major and slot.cuda_major and cuda_major != slot.cuda_major:
-        return f"it is built for CUDA {cuda_major}, and the target uses CUDA {slot.cuda_major}"
+        return f"it is built for CUDA {cuda_major}, and the program uses CUDA {slot.cuda_major}"
     return None
 
 

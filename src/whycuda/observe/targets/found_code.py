@@ -61,7 +61,7 @@ class FoundCode(NamedTuple):
             f"{self.path} {self.how}, so only files were read, and no Python, library or compiler "
             f"was run. If you trust it, run `{self.naming_command()}`"
         )
-        return Unchecked("what only running shows", why)
+        return Unchecked("faults that show only when code runs", why)
 
 
 def unconfirmed_code(request: Request) -> FoundCode | None:

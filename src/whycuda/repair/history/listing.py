@@ -74,7 +74,7 @@ def describe(found: Journal) -> PastRepair:
     damage = "" if is_running else steps.damage_in(found)
     notes = [damage] if damage else []
     if not damage and found.phase == "applied" and not os.path.isdir(found.store):
-        notes.append("its backups are not there; if the target was moved, name its new place")
+        notes.append("its backups are not there; if what it repaired was moved, name its new place")
     unfinished: RepairState = "running" if is_running else "interrupted"
     state = found.phase if found.phase in ("applied", "undone") else unfinished
     return PastRepair(

@@ -118,7 +118,7 @@ def _refuse_if_backups_are_gone(found: Journal, effects: steps.StepEffects) -> N
         if move.keeps_old and not is_back and not os.path.lexists(move.old_slot):
             missing.append(move.old_slot)
     if missing:
-        moved = f"if the target was moved, use `whycuda undo {found.id} --python NEW`; otherwise "
+        moved = f"if that folder was moved, use `whycuda undo {found.id} --python NEW`; otherwise "
         raise WhycudaError(
             f"repair {found.id} cannot be undone, because its backups are gone ({missing[0]}); "
             f"{'' if os.path.isdir(found.store) else moved}"

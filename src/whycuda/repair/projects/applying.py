@@ -66,8 +66,8 @@ class _ProjectChange:
         if left := [name for part in pending.beyond(self._drift) for name in part]:
             raise ProjectError(f"a sync would still change {', '.join(sorted(left))}")
         if self._tool.sync_if_idle(pending):
-            return f"that was after `{self._tool.sync_words}`"
-        return f"a dry run shows that `{self._tool.sync_words}` keeps it"
+            return f"that was after `{self._tool.sync_words()}`"
+        return f"a dry run shows that `{self._tool.sync_words()}` keeps the change"
 
     def _write_files(self) -> None:
         files = self._edit.files

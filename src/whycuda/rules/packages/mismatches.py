@@ -83,9 +83,11 @@ def hidden_package_remedies(snapshot: Snapshot, system: System) -> list[Remedy]:
     entry = folder_of(snapshot, system.folder or "")
     if _is_on_pythonpath(snapshot, system):
         return drop_from_variable(snapshot, "PYTHONPATH", entry)
-    # Only pip looks outside the environment for the copy that Python imports.
-    pip = snapshot.target.executable, "-m", "pip"
-    removal = Run.of(*pip, "uninstall", "-y", system.package or "")
+    python, name = snapshot.target.executable, system.package or ""
+    # pip finds the copy that Python imports, and uv looks outside the environment only if told.
+    removal = Run.of(python, "-m", "pip", "uninstall", "-y", name)
+    if snapshot.target.installer == "uv":
+        removal = Run.of("uv", "pip", "uninstall", "--python", python, "--target", entry, name)
     if not _is_in_user_site(snapshot, system):
         return [Remedy.of(f"remove the copy in {entry}", removal)]
     pass_over = "have Python pass over what `pip install --user` installed, in this shell"

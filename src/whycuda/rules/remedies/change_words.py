@@ -1,8 +1,10 @@
 """Words for a change of packages: "upgrade numpy from 1.24.0 to 1.26.4", and not "install"."""
 
 import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from whycuda.model.actions import Install
+from whycuda.model.lists import grouped
 from whycuda.model.requirements import requirement_name
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.versions import numbers
@@ -14,45 +16,71 @@ _BOUND = re.compile(r"([~=<>!]=|[<>=])\s*([\w.+*]+)")
 # Where the present version lies if it breaks a bound: below it (-1), at it (0) or above it (1).
 _TOO_OLD = {"==": (-1,), "=": (-1,), ">=": (-1,), "~=": (-1,), ">": (-1, 0)}
 _TOO_NEW = {"==": (1,), "=": (1,), "<=": (1,), "<": (0, 1)}
+_MOVES = {"upgrade": _TOO_OLD, "downgrade": _TOO_NEW}
 _LIMITS = {">": "above", "<": "below", "<=": "up to"}
 _ONLY_HELD = "cuda-version"
 
 
-def change_words(snapshot: Snapshot, action: Install) -> str:
-    """Return what an installation does to each of its packages, with their versions."""
-    by_verb: dict[str, list[str]] = {}
-    for requirement in (it for it in action.packages if requirement_name(it) != _ONLY_HELD):
-        name, specifier = _REQUIREMENT.findall(requirement)[0]
-        present = package_named(snapshot, requirement_name(requirement))
-        verb, rest = _change(name, present.version if present else None, specifier)
-        by_verb.setdefault(verb, []).append(rest)
-    return ", and ".join(f"{verb} {listed(each, 2)}" for verb, each in by_verb.items())
+class _Change(NamedTuple):
+    verb: str
+    package: str
+    versions: str = ""
+
+    @property
+    def what(self) -> str:
+        return f"{self.package} {self.versions}".strip()
+
+    @property
+    def outcome(self) -> str:
+        if self.verb in ("install", "reinstall"):
+            return f"{self.what} {self.verb}ed"
+        return f"{self.package} {self.verb}d {self.versions}"
+
+
+def change_words(snapshot: Snapshot, requirements: Iterable[str], most: int = 2) -> str:
+    """Return what installing these does, with versions. Each verb names about `most` packages."""
+    by_verb = grouped((it.verb, it.what) for it in _changes(snapshot, requirements))
+    return ", and ".join(f"{verb} {listed(each, most)}" for verb, each in by_verb.items())
+
+
+def changed_words(snapshot: Snapshot, requirements: Iterable[str]) -> str:
+    """Return the same as a trial's state: "numpy upgraded from 1.24.0 to 1.26.4"."""
+    return listed([it.outcome for it in _changes(snapshot, requirements)], 2)
 
 
 def version_change_words(name: str, present: str | None, specifier: str) -> str:
     """Return the step from the present version, if any, to one that a specifier allows."""
-    return " ".join(_change(name, present, specifier))
+    change = _change(name, present, specifier)
+    return f"{change.verb} {change.what}"
 
 
-def _change(name: str, present: str | None, specifier: str) -> tuple[str, str]:
+def _changes(snapshot: Snapshot, requirements: Iterable[str]) -> Iterator[_Change]:
+    for requirement in (it for it in requirements if requirement_name(it) != _ONLY_HELD):
+        name, specifier = _REQUIREMENT.findall(requirement)[0]
+        present = package_named(snapshot, requirement_name(requirement))
+        yield _change(name, present.version if present else None, specifier)
+
+
+def _change(name: str, present: str | None, specifier: str) -> _Change:
     bounds = dict(_BOUND.findall(specifier))
     wanted = _range_words(bounds)
     if not present:
-        return "install", f"{name} {wanted}".strip()
+        return _Change("install", name, wanted)
     goal = f"a release {wanted}" if bounds.keys() <= {*_LIMITS, "!="} else wanted
-    for verb, broken in (("upgrade", _TOO_OLD), ("downgrade", _TOO_NEW)):
-        if any(_side(present, it) in broken.get(sign, ()) for sign, it in bounds.items()):
-            return verb, f"{name} from {present} to {goal}"
+    for verb, broken in _MOVES.items():
+        if any(_side(present, sign, it) in broken.get(sign, ()) for sign, it in bounds.items()):
+            return _Change(verb, name, f"from {present} to {goal}")
     exact = bounds.get("==", "*")
     if "*" in exact or exact in (present, present.partition("+")[0]):
-        return "reinstall", name if "*" in exact else f"{name} {exact}"
-    return "replace", f"{name} {present} with {exact}"
+        return _Change("reinstall", name, "" if "*" in exact else exact)
+    return _Change("replace", name, f"{present} with {exact}")
 
 
-def _side(present: str, bound: str) -> int:
-    """Compare a version with a bound, as far as the bound has numbers."""
-    limit = numbers(bound)
-    have = (*numbers(present), *[0] * len(limit))[: len(limit)]
+def _side(present: str, sign: str, bound: str) -> int:
+    """Compare a version with a bound. A series, such as `2.*`, is compared as far as it goes."""
+    have, limit = numbers(present), numbers(bound)
+    length = len(limit) if "*" in bound or sign == "=" else max(len(have), len(limit))
+    have, limit = ((*it, *[0] * length)[:length] for it in (have, limit))
     return (have > limit) - (have < limit)
 
 

@@ -44,7 +44,7 @@ def installing(
 
 def install_remedy(snapshot: Snapshot, action: Install, why: str = "") -> Remedy:
     """Return the remedy that changes packages, and says from which versions to which."""
-    return Remedy.fixable(change_words(snapshot, action) + f", {why}" * bool(why), action)
+    return Remedy.fixable(change_words(snapshot, action.packages) + f", {why}" * bool(why), action)
 
 
 def building(

@@ -86,7 +86,7 @@ def supply_remedies(
     folders = [_wheel_folder(snapshot, site, each) for each in requirements]
     if _looks_in_wheels(snapshot, system, libraries) or set(folders) <= set(on_path):
         return [install_remedy(snapshot, change)]
-    summary = f"{change_words(snapshot, change)}, and show {system.title} where that is"
+    summary = f"{change_words(snapshot, change.packages)}, and show {system.title} where that is"
     if snapshot.host.os == "windows":  # where Python takes no notice of PATH, and a pin does it
         then_fix = RunWhycuda(("fix",), fix_options(snapshot, system))
         return [Remedy.fixable(summary, change, then_fix)]
@@ -99,7 +99,7 @@ def _described_remedies(
     """Return the ways to get libraries where no folder is known, to show to the system."""
     table, cuda = table_of(system.id), major(system.cuda)
     if table and table.pinned:
-        return [Remedy.of(change_words(snapshot, wheels), wheels)]
+        return [Remedy.of(change_words(snapshot, wheels.packages), wheels)]
     builds = published(table.package, needs_of(snapshot)) if table else []
     whole = [
         Remedy.of(

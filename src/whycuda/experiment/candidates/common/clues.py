@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from whycuda.experiment.failures import Failure
 from whycuda.logs.cleaning.prefixes import without_colours
 
-RISK = r"(?i:unsafe|insecure|own risk|security|arbitrary code|untrusted)"
+RISK = r"(?i:unsafe|insecure|own risk|security|vulnerability|arbitrary code|untrusted)"
 
 _LONGEST_END = 12_000
 # Python's build leaves these out, with a mere remark, where their libraries' headers are missing.

@@ -104,7 +104,8 @@ def _for_another_python(touched: Touched, package: Distribution) -> Iterator[Hyp
 def _any_release(package: Distribution, finding: Finding) -> Lead:
     """Return the lead for a release that is older than this Python, and has no wheel for it."""
     later = (f"{package.name}>{package.version.partition('+')[0]}",)
-    remedy = Remedy.of(f"install a release of {package.name} that is made for it", Install(later))
+    advice = f"upgrade {package.name} from {package.version} to a release for this Python"
+    remedy = Remedy.of(advice, Install(later))
     repair = ReplacePackages(later, with_dependencies=True)
     variation = Variation(f"with the newest {package.name}", (repair,))
     return Lead(variation, replace(finding, remedies=(remedy,)))

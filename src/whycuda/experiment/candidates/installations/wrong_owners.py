@@ -48,7 +48,7 @@ def hypotheses(touched: Touched, site: str, module: str) -> Iterator[Hypothesis]
         mover = Mover(Installed(touched.inquiry, touched.process))
         version = mover.published.newest(name, Requirement(wanted).specifier)
         if move := version and replacing(mover, name, version, [it.name for it in owners]):
-            lead = lead_in_place_of(move, module, summary)
+            lead = lead_in_place_of(mover.installed, move, module, summary)
             finding = replace(lead.finding, cause="package-conflict", evidence=evidence)
             yield lead._replace(finding=finding)
 

@@ -27,7 +27,7 @@ _SELDOM_THE_USERS = ("AssertionError", "AttributeError", "NotImplementedError", 
 
 def last_good_state(mover: Mover) -> Iterator[Hypothesis]:
     installed = mover.installed
-    good = recall(installed.inquiry.stager.snapshot.target)
+    good = recall(installed.snapshot.target)
     then = {it.name: it.version for it in good.packages if not it.hidden} if good else {}
     now = {name: package.version for name, package in installed.packages.items()}
     changed = [

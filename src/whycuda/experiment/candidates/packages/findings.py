@@ -13,49 +13,48 @@ from whycuda.model.repairs import ReplacePackages
 from whycuda.model.versions import numbers
 from whycuda.rules.describing import listed
 from whycuda.rules.findings import machine_finding
+from whycuda.rules.remedies.change_words import change_words, changed_words
 
 CAUSE = "package-mismatch"
 
 
-def variation_for(move: Move) -> Variation:
-    releases = [f"{name} {version}" for name, version in move.versions.items()]
+def variation_for(installed: Installed, move: Move) -> Variation:
     repair = ReplacePackages(_pins(move), move.removed, index_url=move.index_url)
     instead = f" in place of {listed(move.removed)}" * bool(move.removed)
-    return Variation(f"with {listed(releases, 2)}{instead}", (repair,))
+    return Variation(f"with {changed_words(installed.snapshot, _pins(move))}{instead}", (repair,))
 
 
 def lead_for(installed: Installed, move: Move, asked: Collection[str], summary: str) -> Lead:
     """Return the lead that makes a move, which began with the packages in `asked`."""
-    wanted = [f"{name} {move.versions[name]}" for name in asked]
     along = [name for name in move.versions if name not in asked]
-    advice = f"install {listed(wanted)}"
+    advice = change_words(installed.snapshot, _pins(move, asked), 3)
     if along:
-        advice += f", and with {'it' if len(wanted) == 1 else 'them'} {listed(along)}"
+        advice += f"; along with that, {change_words(installed.snapshot, _pins(move, along))}"
     action = Install(_pins(move), with_dependencies=False, index_url=move.index_url)
     evidence = _changes(installed, move, list(asked), "change")
     evidence += _changes(installed, move, along, "along")
     had = {it: installed.packages[it].version for it in asked if it in installed.packages}
     goes_back = any(numbers(move.versions[it]) < numbers(had[it]) for it in had)
     if goes_back and warns_of_a_risk(installed.failure):
-        cost = "the error warns of a risk, and the older release may only lack that check"
+        cost = "the error warns of a security risk; the older release may just not check for it"
         evidence += [Evidence("costs", cost)]
     finding = machine_finding(
         CAUSE, next(iter(asked)), summary, evidence, [Remedy.of(advice, action)], stage="start"
     )
-    return Lead(variation_for(move), finding)
+    return Lead(variation_for(installed, move), finding)
 
 
-def lead_in_place_of(move: Move, subject: str, summary: str) -> Lead:
+def lead_in_place_of(installed: Installed, move: Move, subject: str, summary: str) -> Lead:
     """Return the lead that installs a move's first package, and removes others of its module."""
     advice = "".join(f"remove {it}, and " for it in move.removed)
-    advice += f"install {listed(list(move.versions))}"
+    advice += change_words(installed.snapshot, _pins(move))
     remedy = Remedy.of(advice, Install(_pins(move), move.removed, with_dependencies=False))
     finding = machine_finding(CAUSE, subject, summary, (), [remedy], stage="start")
-    return Lead(variation_for(move), finding)
+    return Lead(variation_for(installed, move), finding)
 
 
-def _pins(move: Move) -> tuple[str, ...]:
-    return tuple(f"{name}=={version}" for name, version in move.versions.items())
+def _pins(move: Move, only: Collection[str] = ()) -> tuple[str, ...]:
+    return tuple(f"{name}=={move.versions[name]}" for name in only or move.versions)
 
 
 def _changes(installed: Installed, move: Move, names: Sequence[str], label: str) -> list[Evidence]:

@@ -28,7 +28,8 @@ class Installed:
 
     def __init__(self, inquiry: Inquiry, process: TracedProcess) -> None:
         self.inquiry, self.failure, self.process = inquiry, inquiry.failure, process
-        self.python = inquiry.stager.snapshot.target.python_version
+        self.snapshot = inquiry.stager.snapshot
+        self.python = self.snapshot.target.python_version
         self.packages = inquiry.stager.packages(inquiry.kept_repairs)
         self.originals = inquiry.stager.packages(()) if inquiry.kept else self.packages
         """As they really are."""
@@ -111,7 +112,7 @@ class Installed:
     @cached_property
     def frameworks(self) -> set[str]:
         """Those that are moved only as the last resort: the declared ones and the large ones."""
-        systems = self.inquiry.stager.snapshot.systems
+        systems = self.snapshot.systems
         declared = {normalised(it.package or "") for it in systems if it.role == "framework"}
         return {name for name in self.packages if name in declared or self.is_large(name)}
 
@@ -139,7 +140,7 @@ class Installed:
 
     @cached_property
     def _folders(self) -> list[str]:
-        folders = {*self.inquiry.stager.snapshot.target.import_path}
+        folders = {*self.snapshot.target.import_path}
         folders |= set(map(os.path.realpath, folders))
         return sorted((os.path.join(it, "") for it in folders), key=len, reverse=True)
 

@@ -42,4 +42,4 @@ def _leads(mover: Mover, suspect: Suspect, sibling: Requirement) -> Iterator[Lea
         own = installed.title(suspect.name)
         user = installed.title(suspect.partner) if suspect.partner else YOUR_CODE
         summary = lack.describe(user, own) if lack else f"{own} does not work here"
-        yield lead_in_place_of(move, suspect.name, f"{summary}, unlike {name} {version}")
+        yield lead_in_place_of(installed, move, suspect.name, f"{summary}, unlike {name} {version}")

@@ -12,10 +12,11 @@ _MERITS = {"past": 1, "passes": 2}
 
 def fewest_moves(mover: Mover, versions: Mapping[str, object], reach: Reach) -> _Found | None:
     """Return the packages that help at these versions, and their move. Put the likeliest first."""
+    installed = mover.installed
 
     def effect_of(names: list[str]) -> Effect:
         move = _move_of(mover, versions, names, reach)
-        return mover.installed.inquiry.effect_of(variation_for(move)) if move else "harms"
+        return installed.inquiry.effect_of(variation_for(installed, move)) if move else "harms"
 
     return _with_move(mover, versions, fewest(list(versions), effect_of), reach)
 
@@ -25,10 +26,11 @@ def fewest_of_one_state(mover: Mover, versions: Mapping[str, object]) -> _Found 
 
     These releases belong together, so a part that fails anew is no sign of a harmful one.
     """
+    installed = mover.installed
 
     def merit_of(names: list[str]) -> int:
         move = _move_of(mover, versions, names, Reach.DEPENDENTS)
-        verdict = move and mover.installed.inquiry.attempt(variation_for(move)).verdict
+        verdict = move and installed.inquiry.attempt(variation_for(installed, move)).verdict
         return _MERITS.get(verdict or "", 0)
 
     # Old releases fail in so many ways that only getting past the line counts.

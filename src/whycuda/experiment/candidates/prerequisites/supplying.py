@@ -127,10 +127,8 @@ def not_installed(
         remedies.insert(0, Remedy.of(f"{summary}, and run `whycuda solve` again", wheels))
     if packages := " ".join(supply.wheels or supply.conda):
         source = "the wheel" if supply.wheels else "conda-forge's"
-        summary += f" without root: `whycuda solve --yes` tries {source} {packages}"
-    elif debian and has_apt():
-        summary += " without root: `whycuda solve --yes` tries to unpack the system's package"
-    remedies.append(Remedy.of(summary))
+        remedies.append(Remedy.of(f"{summary} without root, from {source} {packages}"))
+    remedies = remedies or [Remedy.of(summary)]
     return machine_finding(cause, supply.title, _missing(supply, why), (), remedies, "possible")
 
 

@@ -23,9 +23,9 @@ from whycuda.model.repairs import ReplacePackages
 from whycuda.model.versions import dotted, release
 from whycuda.registry.known import KnownSystem, known_systems
 from whycuda.registry.switches import Switch
-from whycuda.rules.describing import listed
 from whycuda.rules.hardware import capabilities
 from whycuda.rules.machine.process_limits import CAUSE as LIMIT
+from whycuda.rules.remedies.change_words import change_words, changed_words
 
 _OLDEST_CAPABILITY = "7.5"
 """For a machine with no GPU. Every current toolkit knows it, and its PTX runs on all since."""
@@ -106,17 +106,19 @@ def _limits_behind(inquiry: Inquiry, switch: Switch) -> Iterator[Evidence]:
 def _with_packages(
     inquiry: Inquiry, lead: Lead, switch: Switch, system: KnownSystem | None
 ) -> Lead:
-    found = inquiry.stager.snapshot.system(system.id if system else None)
+    snapshot = inquiry.stager.snapshot
+    found = snapshot.system(system.id if system else None)
     series = dotted(release(found.version)) if found and found.version else "*"
     packages = tuple(it.replace("{release}", series).removesuffix("==*.*") for it in switch.install)
     (remedy,) = lead.finding.remedies
     actions = (Install(packages, with_dependencies=False), *remedy.actions)
-    remedy = replace(
-        remedy, summary=f"install {listed(packages)}, and {remedy.summary}", actions=actions
-    )
+    installing = change_words(snapshot, packages)
+    remedy = replace(remedy, summary=f"{installing}, and {remedy.summary}", actions=actions)
     repairs = (ReplacePackages(packages), *lead.variation.repairs)
-    variation = Variation(f"{lead.variation.words} and {listed(packages)}", repairs)
-    step = f"install {listed(packages)}, and {lead.step}"
+    variation = Variation(
+        f"{lead.variation.words} and {changed_words(snapshot, packages)}", repairs
+    )
+    step = f"{installing}, and {lead.step}"
     return Lead(variation, replace(lead.finding, remedies=(remedy,)), step)
 
 

@@ -127,7 +127,9 @@ def without(parts: Sequence[Part], environ: Mapping[str, str]) -> Variation:
     }
     drop = {name: folders for name, folders in entries.items() if name in LISTS}
     repairs = (PinVariables(values, drop=drop),) if given else ()
-    many = f"{len(parts)} variables" + " and entries" * any(part.entry for part in parts)
+    many = (
+        f"{len(parts)} environment {'settings' if any(it.entry for it in parts) else 'variables'}"
+    )
     what = listed(sorted(map(str, parts))) if len(parts) < 3 else many
     ignored = tuple(sorted(part.name for part in parts if part.set_at))
     return Variation(f"without {what}", repairs, ignored)

@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from whycuda.knowledge.portability import Platform, index_name
 from whycuda.loaders.view import FileView
@@ -45,12 +45,13 @@ class Pending(NamedTuple):
 class Tool(ABC):
     """Edits a project's files in a draft, and runs its tool. Both raise `ProjectError`."""
 
-    sync_words: ClassVar[str]
-    """The command by which people bring the environment in line with the files."""
-
     def __init__(self, project: Project, target: Target) -> None:
         self.project, self.target = project, target
         self.folder = os.path.dirname(project.file)
+
+    @abstractmethod
+    def sync_words(self) -> str:
+        """Return the command by which people bring this environment in line with the files."""
 
     @abstractmethod
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:

@@ -20,7 +20,9 @@ _WITH_A_PATH = ("-r", "--requirement", "-c", "--constraint", "-f", "--find-links
 
 
 class Conda(Pip):
-    sync_words = "conda env update"
+    def sync_words(self) -> str:
+        name = os.path.basename(self.project.file)
+        return f"{self.target.conda_tool or 'conda'} env update -f {name}"
 
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:
         if not request.conda:

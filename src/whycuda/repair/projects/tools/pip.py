@@ -26,7 +26,11 @@ from whycuda.repair.projects.tools.base import Pending, Tool
 
 
 class Pip(Tool):
-    sync_words = "pip install -r"
+    def sync_words(self) -> str:
+        name = os.path.basename(self.project.file)
+        if self.target.installer == "uv":
+            return f"uv pip install -r {name}"
+        return "pip install ." if name.endswith(".toml") else f"pip install -r {name}"
 
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:
         base.refuse_if_contested(request)
@@ -80,7 +84,10 @@ class Pip(Tool):
 
 
 class PipTools(Pip):
-    sync_words = "pip-sync"
+    def sync_words(self) -> str:
+        is_uvs = self.target.installer == "uv" or self._recorded()[:1] == ["uv"]
+        lock = os.path.basename(self.project.lock or "")
+        return f"{'uv pip sync' if is_uvs else 'pip-sync'} {lock}"
 
     def locked(self) -> Locked:
         add_requirements(listing := ProjectListing(), read_saved, self.project.lock or "")

@@ -37,7 +37,8 @@ class _Listed(Record, frozen=True):
 
 
 class Pixi(Tool):
-    sync_words = "pixi install"
+    def sync_words(self) -> str:
+        return "pixi install"
 
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:
         name, root = request.name, pixi_root(self.project.file)

@@ -24,7 +24,8 @@ _CHANGE = re.compile(r"[-•] (\w+) ([\w.-]+) \((?:.* -> )?(.*)\)$")
 
 
 class Poetry(Tool):
-    sync_words = "poetry sync"
+    def sync_words(self) -> str:
+        return "poetry sync"
 
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:
         base.refuse_if_contested(request)

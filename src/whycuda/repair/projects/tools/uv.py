@@ -29,7 +29,8 @@ _OPTIONS = {"optional-dependencies": "--extra", "dependency-groups": "--group"}
 
 
 class Uv(Tool):
-    sync_words = "uv sync"
+    def sync_words(self) -> str:
+        return "uv sync"
 
     def require(self, draft: Draft, request: PackageRequest, platform: Platform | None) -> None:
         entries, path = draft.entries(request.name), self.project.file

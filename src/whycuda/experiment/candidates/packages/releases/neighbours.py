@@ -32,8 +32,8 @@ def tried_with(
     mover: Mover, asked: dict[str, Version], reach: Reach, removed: Sequence[str] = ()
 ) -> Tried | None:
     """Try some releases with what they need, or return None if that is out of reach."""
-    move = mover.move(asked, reach, removed)
-    return move and Tried(asked, move, mover.installed.inquiry.attempt(variation_for(move)))
+    installed, move = mover.installed, mover.move(asked, reach, removed)
+    return move and Tried(asked, move, installed.inquiry.attempt(variation_for(installed, move)))
 
 
 def replacing(mover: Mover, name: str, version: Version, removed: Sequence[str]) -> Move | None:
