@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.commands import LabError, Ran, run
+from lab.gpu.bench import WORKLOADS
 from lab.rivals.tools import PLAIN_TEXT, RIVALS, install
 
 WHYCUDA = "whycuda"
@@ -50,15 +51,17 @@ class Arena:
             kept_output(self.outputs, subject.name, tool).write_text(text + "\n", encoding="utf-8")
 
     def time(self, subject: Subject) -> None:
-        """One tool at a time, in turns. A first round fills a bytecode cache that all share."""
+        """One tool at a time, in turns. A first round fills the caches, of bytecode too."""
         seconds: dict[str, list[float]] = {}
-        with tempfile.TemporaryDirectory(prefix="whycuda-bytecode-") as cache:
-            variables = {**subject.variables, "PYTHONPYCACHEPREFIX": cache}
+        timed = {tool: commands[0] for tool, commands in self._commands(subject).items()}
+        timed["the driver and cuDNN alone"] = [subject.python, WORKLOADS / "bare_cudnn.py"]
+        with tempfile.TemporaryDirectory(prefix="whycuda-caches-") as cache:
+            variables = {**subject.variables, "PYTHONPYCACHEPREFIX": cache, "XDG_STATE_HOME": cache}
             variables.pop("PYTHONDONTWRITEBYTECODE", None)
             for _ in range(1 + _ROUNDS):
-                for tool, commands in self._commands(subject).items():
+                for tool, command in timed.items():
                     started = time.perf_counter()
-                    ran = self._run(commands[0], variables)
+                    ran = self._run(command, variables)
                     seconds.setdefault(tool, []).append(time.perf_counter() - started)
                     if not ran.stdout:
                         raise LabError(f"{tool} gave no report: {ran.last_words}")

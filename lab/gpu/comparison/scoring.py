@@ -105,8 +105,8 @@ def _time_table(seconds: dict[str, list[float]]) -> str:
     rows = [
         (
             tool,
-            f"{medians[tool]:.1f} s",
-            f"{min(each):.1f} to {max(each):.1f} s",
+            f"{medians[tool]:.2f} s",
+            f"{min(each):.2f} to {max(each):.2f} s",
             f"{medians[tool] / medians[WHYCUDA]:.1f}",
         )
         for tool, each in seconds.items()

@@ -10,11 +10,9 @@ VERSION, MANIFEST = 16, 24
 
 _IS_FOLDER = 1 << 31
 _MAX_RESOURCE = 1 << 16
-_FIXED_INFO = re.compile(rb"\xbd\x04\xef\xfe.{4}(.{8})", re.S)
-_DESCRIPTION = re.compile("FileDescription\0+([^\0]*)")
-_ASSEMBLY = re.compile(
-    r"dependentAssembly[^<]*<(?:\w+:)?assemblyIdentity\b[^>]*?\bname\s*=\s*[\"']([\w.+ -]+)"
-)
+_FIXED_INFO = rb"(?s)\xbd\x04\xef\xfe.{4}(.{8})"
+_DESCRIPTION = "FileDescription\0+([^\0]*)"
+_ASSEMBLY = r"dependentAssembly[^<]*<(?:\w+:)?assemblyIdentity\b[^>]*?\bname\s*=\s*[\"']([\w.+ -]+)"
 
 
 def first_of_kind(read: Callable[[int, int], bytes], root: int, kind: int) -> bytes:
@@ -32,16 +30,16 @@ def first_of_kind(read: Callable[[int, int], bytes], root: int, kind: int) -> by
 
 
 def file_version(resource: bytes) -> str | None:
-    if not (fixed := _FIXED_INFO.search(resource)):
+    if not (fixed := re.search(_FIXED_INFO, resource)):
         return None
     minor, major, revision, build = struct.unpack("<4H", fixed[1])
     return dotted((major, minor, build, revision))
 
 
 def description(resource: bytes) -> str:
-    stated = _DESCRIPTION.search(resource.decode("utf-16-le", "replace"))
+    stated = re.search(_DESCRIPTION, resource.decode("utf-16-le", "replace"))
     return stated[1] if stated else ""
 
 
 def assemblies(manifest: bytes) -> tuple[str, ...]:
-    return tuple(_ASSEMBLY.findall(manifest.replace(b"\0", b"").decode("latin-1")))
+    return tuple(re.findall(_ASSEMBLY, manifest.replace(b"\0", b"").decode("latin-1")))

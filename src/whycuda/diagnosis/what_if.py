@@ -16,12 +16,10 @@ from whycuda.model.what_if import WhatIf
 from whycuda.rules.failures import as_raised
 from whycuda.rules.hardware import UNNAMED, driver_version, gpus
 
-_LOADERS_REFUSAL = re.compile(
-    r"([^\s:]+): (?:cannot open shared object|undefined symbol|version `)"
-)
+_LOADERS_REFUSAL = r"([^\s:]+): (?:cannot open shared object|undefined symbol|version `)"
 _NO_FILE = "No module named"
-_OF_THE_DRIVER = re.compile(r"libcuda\.so|libnvidia-|libnvcuvid|libnvoptix")
-_OF_THE_MACHINE = re.compile(r"cuda|cuinit|gpu|nvidia|nvml|libnv|driver|device|DLL load", re.I)
+_OF_THE_DRIVER = r"libcuda\.so|libnvidia-|libnvcuvid|libnvoptix"
+_OF_THE_MACHINE = r"(?i)cuda|cuinit|gpu|nvidia|nvml|libnv|driver|device|DLL load"
 
 
 def suppose(snapshot: Snapshot, what_if: WhatIf) -> Snapshot:
@@ -72,8 +70,8 @@ def _ends_alike_anywhere(system: System, job: Job) -> bool:
         return job.outcome == "passed"
     if job.lacks:  # a package may define a name of its own only where it sees a GPU
         return job.packages != (job.provider,) or _NO_FILE in job.error
-    if refused := _LOADERS_REFUSAL.findall(f"{job.error}\n{job.output}"):
-        return not any(map(_OF_THE_DRIVER.search, refused))
+    if refused := re.findall(_LOADERS_REFUSAL, f"{job.error}\n{job.output}"):
+        return not any(re.search(_OF_THE_DRIVER, it) for it in refused)
     if any(it.only_stated and job.points_at(normalised(it.other)) for it in system.mismatches):
         return True
-    return not _OF_THE_MACHINE.search(as_raised(job))
+    return not re.search(_OF_THE_MACHINE, as_raised(job))

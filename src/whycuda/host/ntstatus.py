@@ -6,7 +6,7 @@ import msgspec
 
 from whycuda.model.base import Record
 
-_LOWEST = 0x40000000
+_POSSIBLE = range(0x40000000, 0xFFFF0000)  # above it is a death by a signal, taken as unsigned
 _UNLISTED = range(0xC0000000, 0xC1000000)
 _UNLISTED_WARNINGS = range(0x80000001, 0x80000400)
 
@@ -31,7 +31,7 @@ def _listed() -> dict[str, Status]:
 
 def status_for(code: int) -> Status | None:
     """Return the NTSTATUS of a signed or unsigned exit code, or None for an ordinary code."""
-    if (code := code & 0xFFFFFFFF) < _LOWEST:
+    if (code := code & 0xFFFFFFFF) not in _POSSIBLE:
         return None
     unlisted = Status(f"0x{code:08X}", "a native exception")
     is_exception = code in _UNLISTED or code in _UNLISTED_WARNINGS

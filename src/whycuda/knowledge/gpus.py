@@ -12,7 +12,7 @@ from whycuda.model.what_if import WhatIf
 _BRANDS = re.compile(r"nvidia|geforce|tesla|\bnvgpu\b")
 _CAPABILITY = re.compile(r"(?:sm_?)?([1-9]\d?)\.?(\d)[af]?", re.ASCII)
 # In prose, a bare `A2` or `M4` is seldom a GPU, and `#L40` is a line.
-_IN_PROSE = re.compile(
+_IN_PROSE = (
     r"(?<![\w#/.=-])(?=((?i:nvidia|geforce|tesla|quadro|titan|jetson|dgx|[gr]tx?).{2,40}"
     r"|(?:[A-Z]{1,2}\d{2,4}[A-Z]?|T4|L4)\b|[2-5]0[5-9]0(?= ?(?:Ti|SUPER)\b)))"
 )
@@ -46,7 +46,7 @@ def capability_of(name: str) -> str | None:
 def gpus_in(text: str) -> list[KnownGpu]:
     """Return the GPUs that prose names beyond doubt, in order."""
     found, end = [], 0
-    for match in _IN_PROSE.finditer(text):
+    for match in re.finditer(_IN_PROSE, text):
         if match.start() < end:
             continue
         words = _words(match[1])

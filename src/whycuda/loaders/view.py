@@ -63,7 +63,7 @@ class FileView:
         for folder, pattern in itertools.product(folders, patterns):
             found = [folder.replace("/", os.sep)]
             for part in pattern.split("/"):
-                matching = ((it, _matching(self.names(it), part)) for it in found)
+                matching = ((it, _matching(self.listing(it) or (), part)) for it in found)
                 found = [os.path.join(parent, name) for parent, names in matching for name in names]
             paths += found
         return paths
@@ -197,10 +197,10 @@ class FileView:
         return file
 
 
-def _matching(names: list[str], pattern: str) -> list[str]:
-    """Return the names that match. Most parts of a path are plain, and need no compiling."""
+def _matching(names: Collection[str], pattern: str) -> list[str]:
+    """Return the names that match, sorted. Most parts of a path need no pattern compiled."""
     if _ON_WINDOWS or any(mark in pattern for mark in "*?["):
-        return fnmatch.filter(names, pattern) if names else []
+        return sorted(fnmatch.filter(names, pattern)) if names else []
     return [pattern] if pattern in names else []
 
 

@@ -19,10 +19,9 @@ from whycuda.rules.hardware import driver_works
 from whycuda.rules.libraries import failed_calls
 from whycuda.rules.packages.failed_jobs import failed_jobs, job_finding
 
-_WANTS_GPU = re.compile(
-    r"libcuda\.so|nvcuda\.dll|libnvidia-ml|NVIDIA driver|CUDA driver|\bassert\b.*(?:cuda|gpu)"
-    r"|\bno (?:\w+ )?(?:GPU|CUDA device)|(?:CUDA|GPU) is not available",
-    re.I,
+_WANTS_GPU = (
+    r"(?i)libcuda\.so|nvcuda\.dll|libnvidia-ml|NVIDIA driver|CUDA driver|\bassert\b.*(?:cuda|gpu)"
+    r"|\bno (?:\w+ )?(?:GPU|CUDA device)|(?:CUDA|GPU) is not available"
 )
 _UNEXPLAINED = (UNKNOWN, "native-crash")
 # The job is ours and tiny, so the fault is no bug of the user's.
@@ -91,7 +90,7 @@ def _of_job(snapshot: Snapshot, system: System, job: Job) -> Symptom:
         ruled_out={"cache-unusable", *causes_in("toolchain")} if never_compiles else (),
         is_vague=not (job.lacks and job.provider),
         is_exact=True,
-        wants_gpu=bool(_WANTS_GPU.search(" ".join((*words, as_raised(job))))),
+        wants_gpu=bool(re.search(_WANTS_GPU, " ".join((*words, as_raised(job))))),
     )
 
 

@@ -9,15 +9,18 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
 
+from whycuda.host.text import decode
+from whycuda.loaders.view import MAX_TEXT
 from whycuda.observe.loads.site import Site
 
 MOST_FILES = 150
 _HEAD = 6000
 _AFTER_NAME = re.compile(r"|\.py|(?:\.[\w-]+)?\.(?:so|pyd)")
+# A pattern that starts with a line's end is found several times faster than one with `^`.
 _IMPORT = re.compile(
-    r"^( {0,4})(?:from +([\w.]+) +import +(?:\(([^)]*)\)|([\w, ]+|\*))|import +([\w.]+))", re.M
+    r"\n( {0,4})(?:from +([\w.]+) +import +(?:\(([^)]*)\)|([\w, ]+|\*))|import +([\w.]+))"
 )
 _UNINDENTED = re.compile(r"\n[^\s#)]")
 _BRANCH = re.compile(r"(?:if|elif|else)\b.*")
@@ -26,7 +29,7 @@ _NOT_FOR_HERE = re.compile(r"TYPE_CHECKING|__main__|False|(?i:version|platform)|
 _LONG_STRING = re.compile(r"(\"\"\"|''').*?\1", re.S)
 # A module that supplies names lazily mostly lists them, so `__getattr__` hides none.
 _NAMES_UNSEEN = re.compile(r"import \*|globals\(\)\.update|globals\(\)\[\w+\] =|exec\(")
-_EXTENDS_PATH = re.compile(r"^sys\.path\.(?:insert|append|extend)\(", re.M)
+_EXTENDS_PATH = re.compile(r"\nsys\.path\.(?:insert|append|extend)\(")
 _REMOVED = ("distutils", "imp")
 
 
@@ -37,14 +40,14 @@ class Sources:
         self._site = site
         self._places: dict[str, list[str]] = {"": list(site.target.import_path)}
         self._text_of = cache(site.view.read_text)
-        self._is_absent = cache(self._lacks)
+        self._is_absent, self._file_of = cache(self._lacks), cache(self._own_file)
 
     def imports_something_absent(self, module: str, most_files: int = MOST_FILES) -> bool:
         """Follow the statements that run on `import module`, within the package's own files."""
         site, top = self._site, module.partition(".")[0]
         if not (folder := site.folder_of(top) or next(iter(site.on_import_path(top)), None)):
             return False
-        first = {os.path.join(folder, "__init__.py"): top} | _own_files(site, folder, module, ())
+        first = {os.path.join(folder, "__init__.py"): top} | self._own_files(folder, module, ())
         queue, queued = [(path, package, True) for path, package in first.items()], set(first)
         for path, package, is_reached in islice(queue, most_files):
             text = self._head_of(path)
@@ -55,16 +58,29 @@ class Sources:
                     if self._is_absent(target, names, is_sure and is_reached):
                         return True
                 elif len(queue) < most_files:
-                    own, will_run = _own_files(site, folder, target, names), is_sure and is_reached
+                    own, will_run = self._own_files(folder, target, names), is_sure and is_reached
                     queue += ((it, own[it], will_run) for it in own if it not in queued)
                     queued.update(own)
         return False
 
     def _head_of(self, path: str) -> str:
-        """Return the part of the file in which its imports mostly are."""
-        text = self._site.view.read_text(path).replace("\r\n", "\n")
-        is_whole = len(text) <= _HEAD or path.endswith("__init__.py")
-        return text if is_whole else text[: text.rfind("\n\n", 0, _HEAD) + 1]
+        """Return the part of the file in which its imports mostly are, after a line's end."""
+        most = MAX_TEXT if path.endswith("__init__.py") else _HEAD
+        data = self._site.view.read_bytes(path, most)
+        text = "\n" + decode(data).replace("\r\n", "\n")
+        return text if len(data) < most else text[: text.rfind("\n\n") + 1]
+
+    def _own_files(self, folder: str, target: str, names: tuple[str, ...]) -> dict[str, str]:
+        """Return the files that the statement runs, each with the package that it is a part of."""
+        packages = list(accumulate(target.split("."), "{}.{}".format))[1:]
+        modules = (*packages, *(f"{target}.{name}" for name in names))
+        return dict(filter(None, (self._file_of(folder, module) for module in modules)))
+
+    def _own_file(self, folder: str, module: str) -> tuple[str, str] | None:
+        view, stem = self._site.view, os.path.join(folder, *module.split(".")[1:])
+        if view.has_entry(stem) and view.has_entry(path := os.path.join(stem, "__init__.py")):
+            return path, module
+        return (f"{stem}.py", module.rpartition(".")[0]) if view.has_entry(f"{stem}.py") else None
 
     def _lacks(self, target: str, names: tuple[str, ...], is_sure: bool) -> bool:
         site, (top, *parts) = self._site, target.split(".")
@@ -131,7 +147,7 @@ def _statements(text: str, package: str) -> Iterator[tuple[str, tuple[str, ...],
     text = _LONG_STRING.sub("''", text)
     for match in _IMPORT.finditer(text):
         indent, source, bracketed, plain, whole = match.groups()
-        if indent and not _is_in_branch(text, match.start()):
+        if indent and not _is_in_branch(text, match.start(1)):
             continue
         target = source or whole
         if dots := len(target) - len(target.lstrip(".")):
@@ -151,17 +167,3 @@ def _is_in_branch(text: str, position: int) -> bool:
             if head[0].startswith("if"):
                 return True
     return False
-
-
-def _own_files(site: Site, folder: str, target: str, names: tuple[str, ...]) -> dict[str, str]:
-    """Return the files that the statement runs, each with the package that it is a part of."""
-    top, *parts = target.split(".")
-    chains = [parts[: end + 1] for end in range(len(parts))] + [[*parts, name] for name in names]
-    found = {}
-    for chain in chains:
-        stem = os.path.join(folder, *chain)
-        if site.view.has_entry(path := os.path.join(stem, "__init__.py")):
-            found[path] = ".".join((top, *chain))
-        elif site.view.has_entry(f"{stem}.py"):
-            found[f"{stem}.py"] = ".".join((top, *chain[:-1]))
-    return found

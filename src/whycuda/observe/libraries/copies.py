@@ -40,7 +40,7 @@ _DRIVER_FOLDERS = (
     *("/usr/lib/wsl/lib", "/usr/lib64-nvidia", "/run/opengl-driver/lib", "/.singularity.d/libs"),
     *("/usr/lib/aarch64-linux-gnu/nvidia", "/usr/lib/aarch64-linux-gnu/tegra"),
 )
-_BESIDE_BIN = re.compile(r"[\\/](lib[\\/]x64|lib|include|libnvvp)[\\/]?$", re.I)
+_BESIDE_BIN = r"(?i)[\\/](lib[\\/]x64|lib|include|libnvvp)[\\/]?$"
 _MAX_DEPTH, _MAX_FOLDERS = 4, 3000
 _NEAR_DEPTH, _MAX_NEAR = 3, 200
 _UNUSED: Hook[[Site, System], str] = Hook("examine", "unused_libraries", str)
@@ -108,8 +108,8 @@ def _on_linux(site: Site, searched: Iterable[str], others: Collection[str]) -> I
     starts = ("libcu", "libn", *(f"lib{stem}" for stem in others))
     starts += ("cu", "nv") if target.executable.endswith(".exe") else ()  # installed for Windows
     for folder in dict.fromkeys([*searched, *_DRIVER_FOLDERS, *_walk(site, roots)]):
-        names = site.view.names(folder)
-        yield from (os.path.join(folder, name) for name in names if name.startswith(starts))
+        names = sorted(it for it in site.view.listing(folder) or () if it.startswith(starts))
+        yield from (os.path.join(folder, name) for name in names)
 
 
 def _on_windows(site: Site, searched: Iterable[str]) -> Iterator[str]:
@@ -120,7 +120,7 @@ def _on_windows(site: Site, searched: Iterable[str]) -> Iterator[str]:
     roots = _usual_roots(site, [*filter(None, programs), *parents])
     path = list(filter(os.path.isabs, site.listed("PATH")))
     # People name a toolkit's root, or its `lib`, where its `bin` was meant.
-    roots += filter(_NVIDIA_FOLDER.search, (_BESIDE_BIN.sub("", folder) for folder in path))
+    roots += filter(_NVIDIA_FOLDER.search, (re.sub(_BESIDE_BIN, "", folder) for folder in path))
     prefixes = filter(None, (site.target.prefix, environ.get("CONDA_PREFIX")))
     near = [*path, *(os.path.join(prefix, "Library") for prefix in prefixes)]
     inner = [os.path.join(each, end) for each in near for end in ("", "bin", "x64", r"bin\x64")]

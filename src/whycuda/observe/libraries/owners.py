@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from whycuda.loaders.view import FileView
+from whycuda.model.lists import grouped
 from whycuda.model.observed.libraries import Owner
 from whycuda.model.observed.target import Package
 from whycuda.observe.installed.packages import LibrarySizes
@@ -40,17 +41,23 @@ class Owners:
                 Owner(it.manager, it.name, it.version, size == actual if size else None)
                 for it, size in claims
             )
-        name = self._dpkg_files.get(real) if real.startswith(("/usr/", "/lib", "/opt/")) else None
+        name = self._dpkg_owner(real) if real.startswith(("/usr/", "/lib", "/opt/")) else None
         return (Owner("dpkg", name, self._dpkg_version(name)),) if name else ()
 
+    def _dpkg_owner(self, real: str) -> str | None:
+        namesakes = self._dpkg_files.get(os.path.basename(real), [])
+        return next((name for path, name in namesakes if self._view.entry_key(path) == real), None)
+
     @cached_property
-    def _dpkg_files(self) -> dict[str, str]:
-        return {
-            self._view.entry_key(path): listing.removesuffix(".list").partition(":")[0]
-            for listing in filter(_CONCERNS_GPU.fullmatch, self._view.names(f"{_DPKG}/info"))
+    def _dpkg_files(self) -> dict[str, list[tuple[str, str]]]:
+        """Each library's path and package, by the name of its file."""
+        listings = filter(_CONCERNS_GPU.fullmatch, self._view.listing(f"{_DPKG}/info") or ())
+        return grouped(
+            (path.rpartition("/")[2], (path, listing.removesuffix(".list").partition(":")[0]))
+            for listing in sorted(listings, reverse=True)
             for path in self._view.read_text(f"{_DPKG}/info/{listing}").splitlines()
             if ".so" in path
-        }
+        )
 
     @cached_property
     def _dpkg_status(self) -> str:

@@ -135,9 +135,11 @@ class Site:
         if found := self.glob(folder, pattern):
             return found
         whole = os.path.normcase(os.path.join(folder, pattern))
-        wanted = re.compile(re.escape(whole).replace(r"\*", f"[^{re.escape(os.sep)}]*"))
+        start, wanted = whole.partition("*")[0], re.escape(whole)
+        wanted = wanted.replace(r"\*", f"[^{re.escape(os.sep)}]*")
         listed = (path for paths in self.listed_libraries.values() for path in paths)
-        return [path for path in listed if wanted.fullmatch(os.path.normcase(path))]
+        near = (path for path in listed if os.path.normcase(path).startswith(start))
+        return [path for path in near if re.fullmatch(wanted, os.path.normcase(path))]
 
     def on_import_path(self, *patterns: str) -> list[str]:
         """Return the paths that match the patterns in the folders of the import path."""

@@ -27,14 +27,19 @@ _OF_THE_CORE = (
 
 
 @cache
-def _kept() -> re.Pattern[str]:
-    declared = (name.replace("*", r"\w+") for known in known_systems() for name in known.variables)
-    return re.compile("|".join((_OF_THE_CORE, *declared)))
+def _declared() -> set[str]:
+    return {name for known in known_systems() for name in known.variables}
+
+
+@cache
+def _kept_by_pattern() -> re.Pattern[str]:
+    starred = (name.replace("*", r"\w+") for name in _declared() if "*" in name)
+    return re.compile("|".join((_OF_THE_CORE, *starred)))
 
 
 def is_kept(name: str) -> bool:
     """Whether a snapshot holds this variable: it bears on CUDA, or a system declares it."""
-    return bool(_kept().fullmatch(name))
+    return name in _declared() or bool(_kept_by_pattern().fullmatch(name))
 
 
 def collect_variables(

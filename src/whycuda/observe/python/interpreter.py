@@ -15,13 +15,11 @@ from whycuda.model.versions import dotted, numbers, release
 NO_STANDARD_LIBRARY = "is not a working Python: it has no standard library beside it"
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock")
 _CONDA_TOOLS: tuple[Installer, ...] = ("mamba", "conda", "micromamba")
-_CONDA_COMMAND = re.compile(
-    r"(?m)^# cmd: (?:\w:.*?|\S*?)((?:micro)?mamba|conda)(?:\.exe|-script\.py)?\s"
-)
-_CHANGES_PATH = re.compile(r"sys\.path\s*(\.(insert|append|extend)|\[.*\]\s*=|\+?=)|addsitedir")
-_ADDED_SITE = re.compile(r"""addsitedir\(\s*r?["']((?:/|\w:)[^"']*)["']\s*\)""")
-_EDITABLE_MAPPING = re.compile(r"^MAPPING\b[^=]*=\s*\{(.*)\}", re.M)
-_MODULE_AND_FOLDER = re.compile(r"""'(\w+)': (["'])((?:\\.|[^\\])*?)\2""")
+_CONDA_COMMAND = r"(?m)^# cmd: (?:\w:.*?|\S*?)((?:micro)?mamba|conda)(?:\.exe|-script\.py)?\s"
+_CHANGES_PATH = r"sys\.path\s*(\.(insert|append|extend)|\[.*\]\s*=|\+?=)|addsitedir"
+_ADDED_SITE = r"""addsitedir\(\s*r?["']((?:/|\w:)[^"']*)["']\s*\)"""
+_EDITABLE_MAPPING = r"(?m)^MAPPING\b[^=]*=\s*\{(.*)\}"
+_MODULE_AND_FOLDER = r"""'(\w+)': (["'])((?:\\.|[^\\])*?)\2"""
 
 
 def describe_python(
@@ -68,15 +66,15 @@ def describe_python(
 def editable_modules(view: FileView, import_path: tuple[str, ...]) -> dict[str, str]:
     """Return the modules that setuptools' import hooks serve from a source tree."""
     hooks = map(view.read_text, view.find_all(import_path, "__editable___*_finder.py"))
-    mappings = (mapping for hook in hooks for mapping in _EDITABLE_MAPPING.findall(hook))
-    pairs = (pair for mapping in mappings for pair in _MODULE_AND_FOLDER.findall(mapping))
+    mappings = (mapping for hook in hooks for mapping in re.findall(_EDITABLE_MAPPING, hook))
+    pairs = (pair for mapping in mappings for pair in re.findall(_MODULE_AND_FOLDER, mapping))
     return {module: re.sub(r"\\(.)", r"\1", folder) for module, _, folder in pairs}
 
 
 def script_that_changes_path(view: FileView, import_path: tuple[str, ...]) -> str | None:
     """Return a start-up script whose code changes the import path, if there is one."""
     scripts = view.find_all(import_path, "*.pth", "sitecustomize.py", "usercustomize.py")
-    return next((path for path in scripts if _CHANGES_PATH.search(view.read_text(path))), None)
+    return next((path for path in scripts if re.search(_CHANGES_PATH, view.read_text(path))), None)
 
 
 def venv_settings(view: FileView, prefix: str) -> dict[str, str]:
@@ -131,7 +129,7 @@ def added_by_pth_files(view: FileView, folder: str) -> Iterator[str]:
         if name.endswith(".pth") and not name.startswith("."):
             for line in _pth_lines(view, os.path.join(folder, name)):
                 if line.startswith(("import ", "import\t")):
-                    yield from _ADDED_SITE.findall(line)
+                    yield from re.findall(_ADDED_SITE, line)
                 elif line.strip() and not line.startswith("#"):
                     yield os.path.join(folder, line.rstrip())
 
@@ -157,7 +155,7 @@ def installer(
 
 def conda_tool(view: FileView, prefix: str, environ: Mapping[str, str]) -> Installer:
     """Return the tool that last changed the environment, or else one that is at hand."""
-    used = _CONDA_COMMAND.findall(view.read_text(f"{prefix}/conda-meta/history"))
+    used = re.findall(_CONDA_COMMAND, view.read_text(f"{prefix}/conda-meta/history"))
     at_hand = [tool for tool in _CONDA_TOOLS if which(view, tool, environ)]
     last = [tool for tool in _CONDA_TOOLS if [tool] == used[-1:]]
     return next(iter([tool for tool in last if tool in at_hand] or at_hand or last), "conda")

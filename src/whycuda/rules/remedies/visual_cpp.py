@@ -9,25 +9,24 @@ from whycuda.model.observed.libraries import LibraryFile
 from whycuda.model.snapshot import Snapshot
 from whycuda.rules.remedies.changes import install_remedy, installing
 
-_RUNTIME = re.compile(
-    r"(?:(?:msvc[rp]|vcruntime|vcomp|vcamp|concrt|vccorlib|mfcm?)(?P<toolset>\d{2,3})u?"
+_RUNTIME = (
+    r"(?i)(?:(?:msvc[rp]|vcruntime|vcomp|vcamp|concrt|vccorlib|mfcm?)(?P<toolset>\d{2,3})u?"
     r"(?:_\d|_threads)?|ucrtbase)(?P<debug>d)?(?:_atomic_wait|_codecvt_ids)?\.dll"
-    r"|(?P<llvm>libomp140d?\.\w+\.dll)",
-    re.I,
+    r"|(?P<llvm>libomp140d?\.\w+\.dll)"
 )
 _YEARS = {"80": "2005", "90": "2008", "100": "2010", "110": "2012", "120": "2013", "140": "2015+"}
 _PROCESSORS = {"x86-64": "x64", "i386": "x86", "aarch64": "arm64"}
 
 
 def is_visual_cpp(name: str) -> bool:
-    return bool(_RUNTIME.fullmatch(base_name(name)))
+    return bool(re.fullmatch(_RUNTIME, base_name(name)))
 
 
 def visual_cpp_remedies(
     snapshot: Snapshot, name: str, loaded: LibraryFile | None = None
 ) -> list[Remedy]:
     """Return the ways to get a runtime that is missing, or to update the `loaded` one."""
-    runtime = _RUNTIME.fullmatch(base_name(name))
+    runtime = re.fullmatch(_RUNTIME, base_name(name))
     if not runtime:
         return []
     if runtime["debug"] or runtime["llvm"]:

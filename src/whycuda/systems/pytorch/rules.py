@@ -18,7 +18,7 @@ _OPTION = (
     r"|(?!expandable_segments:|max_split_size_mb:)"
     rf"\w+:(?:\[[^\[\]]*\]|{_NUMBER}|(?!{_NUMBER})[^,:;=\[\]]+)"
 )
-_OPTIONS = re.compile(rf"(?:(?:{_OPTION})(?:,|\Z))*")
+_OPTIONS = rf"(?:(?:{_OPTION})(?:,|\Z))*"
 
 
 def findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
@@ -49,7 +49,7 @@ def findings(snapshot: Snapshot, system: System) -> Iterator[Finding]:
 
 
 def _is_readable(value: str) -> bool:
-    return bool(_OPTIONS.fullmatch(value.replace(" ", "")))
+    return bool(re.fullmatch(_OPTIONS, value.replace(" ", "")))
 
 
 def _corrected(given: str) -> str | None:
