@@ -24,7 +24,7 @@ _NOT_RUN = "Your own program was not run."
 @click.command("fix")
 @options.target_options
 @options.project_options
-@options.for_option("Put this package first, and repair its warnings too.")
+@options.for_option("Repair only this package, and its warnings too.")
 @click.option("--deep", is_flag=True, help="Check and verify with a small job on the GPU.")
 @options.file_options
 @options.what_if_options

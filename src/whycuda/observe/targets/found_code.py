@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from whycuda.host.environ import listed_folders
+from whycuda.host.environ import THIS_OS, listed_folders
 from whycuda.host.shell.quoting import command
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
@@ -53,7 +53,7 @@ class FoundCode(NamedTuple):
 
     def naming_command(self, *words: str) -> str:
         """Return the whycuda command that names the target, and so lets this code run."""
-        return command("whycuda", *words, *self.option, os="windows" if _ON_WINDOWS else "linux")
+        return command("whycuda", *words, *self.option, os=THIS_OS)
 
     @property
     def unchecked(self) -> Unchecked:

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from whycuda.host.environ import THIS_OS
 from whycuda.host.shell.quoting import quote
 from whycuda.model.base import WhycudaError
 from whycuda.model.findings import Unchecked
@@ -39,8 +40,7 @@ def _undo_command(found: Journal) -> str:
     """Return the command, naming the target unless this user's record leads to it."""
     if found.vouched and found.root == os.path.realpath(found.header.root):
         return f"whycuda undo {found.id}"
-    place = quote(found.root, "windows" if os.name == "nt" else "linux")
-    return f"whycuda undo {found.id} --python {place}"
+    return f"whycuda undo {found.id} --python {quote(found.root, THIS_OS)}"
 
 
 def describe_damage(found: Journal, damage: str) -> str:

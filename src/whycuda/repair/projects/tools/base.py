@@ -20,8 +20,10 @@ from whycuda.repair.packages.installers import find_user_tool, run_installer
 from whycuda.repair.projects import requirements
 from whycuda.repair.projects.draft import Draft, ProjectError
 from whycuda.repair.projects.formats import lines, toml
+from whycuda.repair.projects.formats.toml import Fields
 from whycuda.repair.projects.package_requests import Exclusion, Locked, PackageRequest
 
+_PLACES = ("git", "branch", "rev", "tag", "subdirectory", "path", "url")
 _LONGEST_RUN = 1800
 _LONGEST_REASON = 400
 _FIRST_COMPLAINT = re.compile(r"\xd7|error\b|critical|because |the current project", re.I)
@@ -123,6 +125,15 @@ def restate(
 ) -> None:
     for entry in entries:
         replace_entry(draft, entry, requirements.restated(entry, request, platform))
+
+
+def restated_fields(request: PackageRequest, old: Fields, index_key: str, *others: str) -> Fields:
+    """Return a table's entry for the request, without a repository, a path or the `others`."""
+    dropped = (*_PLACES, *others, *[index_key] * request.leaves_index)
+    new = {key: value for key, value in old.items() if key not in dropped}
+    new["version"] = requirements.versions_for(request, old.get("version", "")) or "*"
+    extras = [*dict.fromkeys((*old.get("extras", ()), *request.extras))]
+    return new | ({"extras": extras} if extras else {})
 
 
 def withdraw(draft: Draft, entries: Iterable[Declaration], platform: Platform | None) -> None:

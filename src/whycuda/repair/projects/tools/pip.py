@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from whycuda.knowledge.portability import Platform
+from whycuda.loaders.view import FileView
+from whycuda.observe.installed.packages import imported_packages
 from whycuda.observe.projects.listing import ProjectListing
 from whycuda.observe.projects.manifests import DEPENDENCIES
 from whycuda.observe.projects.reading import read_saved
@@ -13,7 +15,6 @@ from whycuda.observe.projects.requirements_files import (
     compile_command,
     compile_folder,
 )
-from whycuda.repair.packages.dependencies import visible_packages
 from whycuda.repair.packages.dry_runs import dry_run_command, would_install
 from whycuda.repair.packages.installers import find_in, pip_settings
 from whycuda.repair.projects import requirements
@@ -115,7 +116,8 @@ class PipTools(Pip):
 
     def pending(self, names: Sequence[str]) -> Pending:
         """Add the removals, since a sync takes away whatever the lock lacks."""
-        unlisted = visible_packages([self.target.site_packages or ""]).keys() - self.locked().keys()
+        installed = imported_packages(FileView(), [self.target.site_packages or ""])
+        unlisted = installed.keys() - self.locked().keys()
         return Pending({**dict.fromkeys(unlisted), **super().pending(names).wheels})
 
     def _recorded(self) -> list[str]:

@@ -15,7 +15,6 @@ from whycuda.observe.installed.records import conda_packages_in, distributions_i
 from whycuda.observe.projects.manifests import PIXI_OVERRIDES, Keys, Manifest, pixi_root
 from whycuda.observe.projects.reading import own_platform, read_project, read_saved
 from whycuda.repair.packages.pixi_marks import PIXI_INSTALLER
-from whycuda.repair.projects import requirements
 from whycuda.repair.projects.draft import Draft, ProjectError
 from whycuda.repair.projects.formats import toml
 from whycuda.repair.projects.formats.toml import Fields
@@ -24,7 +23,6 @@ from whycuda.repair.projects.stand_ins import add_stand_in
 from whycuda.repair.projects.tools import base
 from whycuda.repair.projects.tools.base import Pending, Tool
 
-_PLACES = ("git", "branch", "rev", "tag", "subdirectory", "path", "url", "editable", "build")
 _LOCKED_WHEEL = re.compile(r"^- pypi: .*\n  name: (\S+)\n  version: '?([^'\s]+)", re.M)
 _CONDA_VERSIONS = re.compile(r"(=(?!=))?([<>=!~]*[^\s=]*(?:(?<=[,|<>!~])=+[^\s=]*)*)[\s=]*(\S*)")
 
@@ -144,18 +142,15 @@ def _on(keys: Keys, subdir: str | None) -> Keys:
 
 
 def _fields(request: PackageRequest, old: Fields) -> Fields:
-    dropped = (*_PLACES, *["index"] * request.leaves_index)
-    new = {key: value for key, value in old.items() if key not in dropped}
-    if request.conda:
-        parts = _CONDA_VERSIONS.fullmatch(request.versions)
-        is_series, version, build = parts.groups() if parts else (None, request.versions, "")
-        version += ".*" * bool(is_series and not version.endswith("*"))
-        build = build or str(old.get("build", "")) * ("*" in str(old.get("build")))
-        return new | {"version": version or "*"} | ({"build": build} if build else {})
-    new["version"] = requirements.versions_for(request, old.get("version", "")) or "*"
-    extras = [*dict.fromkeys((*old.get("extras", ()), *request.extras))]
-    new |= {"extras": extras} if extras else {}
-    return new | ({"index": request.index_url} if request.index_url else {})
+    """Return a table's entry for the request, in place of the `old` one."""
+    new = base.restated_fields(request, old, "index", "editable", "build")
+    if not request.conda:
+        return new | ({"index": request.index_url} if request.index_url else {})
+    parts = _CONDA_VERSIONS.fullmatch(request.versions)
+    is_series, version, build = parts.groups() if parts else (None, request.versions, "")
+    version += ".*" * bool(is_series and not version.endswith("*"))
+    build = build or str(old.get("build", "")) * ("*" in str(old.get("build")))
+    return new | {"version": version or "*"} | ({"build": build} if build else {})
 
 
 def _differences(locked: dict[str, str], installed: dict[str, str]) -> dict[str, str | None]:

@@ -19,7 +19,6 @@ from whycuda.repair.projects.tools.base import Pending, Tool
 
 _MAIN, _STAND_INS = (*POETRY, "dependencies"), (*POETRY, "group", "stand-ins", "dependencies")
 _SOURCES = (*POETRY, "source")
-_PLACES = ("git", "branch", "rev", "tag", "subdirectory", "path", "url", "develop")
 _CHANGE = re.compile(r"[-•] (\w+) ([\w.-]+) \((?:.* -> )?(.*)\)$")
 
 
@@ -37,12 +36,10 @@ class Poetry(Tool):
             source["source"] = name
 
         def restated(old: Fields) -> Fields:
-            dropped = (*_PLACES, *["source"] * request.leaves_index)
-            new = {key: value for key, value in old.items() if key not in dropped}
-            if "version" in old or not is_standard:
-                new["version"] = requirements.versions_for(request, old.get("version", "")) or "*"
-            extras = [*dict.fromkeys((*old.get("extras", ()), *request.extras))]
-            return new | source | ({"extras": extras} if extras else {})
+            new = base.restated_fields(request, old, "source", "develop") | source
+            if is_standard and "version" not in old:  # the standard's list says that
+                del new["version"]
+            return new
 
         base.restate(draft, [it for it in entries if not it.in_table], request, platform)
         tables = dict.fromkeys(it.keys for it in entries if it.in_table)
