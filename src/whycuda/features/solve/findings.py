@@ -1,6 +1,5 @@
 """The findings of a first failure: what trials proved, or else what can still be said."""
 
-import os
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from whycuda.experiment.investigation import Investigation
 from whycuda.experiment.search import Search
 from whycuda.features.check.examining import with_origins_read
 from whycuda.features.run.relevance import is_gpu_absent
+from whycuda.host.environ import THIS_OS
 from whycuda.model.findings import (
     CERTAINTIES,
     Certainty,
@@ -22,11 +22,9 @@ from whycuda.model.findings import (
     Report,
     Unchecked,
 )
-from whycuda.model.observed.machine import OperatingSystem
 from whycuda.model.results.solve import SolveReport
 from whycuda.rules.findings import layer_of, machine_finding
 
-_THIS_OS: OperatingSystem = "windows" if os.name == "nt" else "linux"
 _SAYS_NOTHING = ("unknown-error", "harmless-message")
 _IN_VAIN = "in a trial, the command below was not enough"
 
@@ -50,7 +48,7 @@ def report_on_failure(examined: Report, found: Investigation) -> SolveReport:
         ruled_out=tuple(search.ruled_out) if search and is_open else (),
     )
     snapshot = found.snapshot and with_origins_read(found.snapshot, report)
-    context = context_of(snapshot, names_target=True) if snapshot else WritingContext(_THIS_OS)
+    context = context_of(snapshot, names_target=True) if snapshot else WritingContext(THIS_OS)
     return write_remedies(report, context)
 
 

@@ -23,10 +23,6 @@ from whycuda.observe.projects.reading import read_project
 Packages = Mapping[str, Distribution]
 
 
-def visible_packages(import_path: Iterable[str]) -> dict[str, Distribution]:
-    return imported_packages(FileView(), import_path)
-
-
 def packages_of(target: Target, import_path: Iterable[str]) -> dict[str, Distribution]:
     """Return the imported packages. A project's own limit no versions, as a repair edits those."""
     packages, project = imported_packages(FileView(), import_path), target.made_from
