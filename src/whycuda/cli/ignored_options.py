@@ -36,8 +36,8 @@ def refuse_ignored_options(command: click.Command, words: list[str]) -> None:
             _refuse_repeat(param, list(dict.fromkeys(given[param.name])))
     for clash in _CLASHES:
         cause = next((name for name in clash.given if name in given), None)
-        unused = next((name for it in clash.unused for name in fnmatch.filter(given, it)), None)
-        if cause and unused:
+        all_unused = (name for it in clash.unused for name in fnmatch.filter(given, it))
+        if cause and (unused := next(all_unused, None)):
             raise WhycudaError(f"{labels[unused]} has no effect with {labels[cause]}: {clash.why}")
 
 

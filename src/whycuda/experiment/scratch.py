@@ -12,7 +12,7 @@ from whycuda.host.processes.groups import start_guard
 from whycuda.model.base import WhycudaError
 from whycuda.model.observed.target import Target
 from whycuda.repair.disk import files
-from whycuda.repair.disk.environment import root_of
+from whycuda.repair.places import root_of
 
 _LITTLE_ROOM = 100 << 20
 _AMPLE_ROOM = 20 << 30

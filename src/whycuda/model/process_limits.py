@@ -19,25 +19,26 @@ class LimitKind(NamedTuple):
     """What one unit of `ulimit` is in the kernel's own unit."""
     tight: int
     """Below this, merely starting a framework on a GPU can fail, with any message or none."""
-    signs: re.Pattern[str]
-    """What programs print when they hit it."""
+    printed: str
+    """A pattern for what programs print when they hit it."""
+
+    @property
+    def signs(self) -> re.Pattern[str]:
+        return re.compile(self.printed)
 
 
-_NO_MEMORY = re.compile(
-    r"failed to map segment|cannot map zero-fill|can(?:not|'t) allocate memory|\bMemoryError"
+_NO_MEMORY = (
+    r"(?i)failed to map segment|cannot map zero-fill|can(?:not|'t) allocate memory|\bMemoryError"
     r"|bad_alloc|Memory allocation (?:still )?failed|can't start new thread|pthread_create"
-    r"|Thread creation failed|Unable to allocate|out of memory|OUT_OF_MEMORY|ALLOC_FAILED",
-    re.I,
+    r"|Thread creation failed|Unable to allocate|out of memory|OUT_OF_MEMORY|ALLOC_FAILED"
 )
-_NO_THREAD = re.compile(
+_NO_THREAD = (
     r"can't start new thread|pthread_create|Thread creation failed|fork: .*Resource temporarily"
 )
 # The last is what a process says that has no descriptor left for the data that its workers send.
-_NO_DESCRIPTOR = re.compile(r"Too many open files|\bEMFILE\b|received 0 items of ancdata")
-_TOO_LARGE = re.compile(r"File too large|SIGXFSZ|File size limit exceeded")
-_NOT_LOCKED = re.compile(
-    r"ibv_(?:reg_mr|create_[cq][qp])\w*.* failed|\bmlock(?:all)?(?:\(\))?(?: failed|:)"
-)
+_NO_DESCRIPTOR = r"Too many open files|\bEMFILE\b|received 0 items of ancdata"
+_TOO_LARGE = r"File too large|SIGXFSZ|File size limit exceeded"
+_NOT_LOCKED = r"ibv_(?:reg_mr|create_[cq][qp])\w*.* failed|\bmlock(?:all)?(?:\(\))?(?: failed|:)"
 # On an H200 with driver 580, a framework's first kernel took 17.4 GB of address space, 1.4 GB of
 # data and more than 40 open files.
 KINDS: dict[Resource, LimitKind] = {
@@ -46,10 +47,8 @@ KINDS: dict[Resource, LimitKind] = {
     "files": LimitKind("open files", "-n", 1, 128, _NO_DESCRIPTOR),
     "processes": LimitKind("processes and threads", "-u", 1, 512, _NO_THREAD),
     "file-size": LimitKind("file size", "-f", 1024, 1 << 20, _TOO_LARGE),
-    "time": LimitKind("processor time", "-t", 1, 10, re.compile(r"SIGXCPU")),
-    "stack": LimitKind(
-        "stack size", "-s", 1024, 1 << 20, re.compile(r"[Ss]tack overflow\b(?!\.com)")
-    ),
+    "time": LimitKind("processor time", "-t", 1, 10, "SIGXCPU"),
+    "stack": LimitKind("stack size", "-s", 1024, 1 << 20, r"[Ss]tack overflow\b(?!\.com)"),
     # Only InfiniBand needs much of it, so the small default is no fault by itself.
     "locked-memory": LimitKind("locked memory", "-l", 1024, 0, _NOT_LOCKED),
 }

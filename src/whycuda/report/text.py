@@ -18,15 +18,17 @@ MARKS = {
 }
 SHELL_TITLES = {"cmd": "the Command Prompt", "powershell": "PowerShell"}
 # Control characters, those that reverse the reading direction, and undecodable bytes.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_WINDOWS_PATH = re.compile(r"(?:\b[A-Za-z]:|~)\\(?:[^\\:;,`\"]{1,80}\\)+")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_WINDOWS_PATH = r"(?:\b[A-Za-z]:|~)\\(?:[^\\:;,`\"]{1,80}\\)+"
 _CODE = re.compile("`[^`]*`")
 _NARROWEST = 30
 
 
 def printable(text: str) -> str:
     """Return the text as one line, with every control character spelled out."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\t", " "))
+    if text.isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text.replace("\t", " "))
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
@@ -45,7 +47,7 @@ def wrapped(text: str, width: int, lead: str = "") -> list[str]:
         return unbreakable(code) if len(code[0]) <= (width - len(lead)) // 2 else code[0]
 
     lines = textwrap.wrap(
-        _CODE.sub(unbreakable_if_short, _WINDOWS_PATH.sub(unbreakable, printable(text))),
+        _CODE.sub(unbreakable_if_short, re.sub(_WINDOWS_PATH, unbreakable, printable(text))),
         width,
         initial_indent=lead,
         subsequent_indent=" " * len(lead),

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from whycuda.model.observed.target import Target
 from whycuda.repair.disk.changes import FileChange, MakeLink, PlaceFile, WriteFile
-from whycuda.repair.disk.environment import root_of
 from whycuda.repair.disk.files import link_or_copy
 from whycuda.repair.engine.expansion import NewEntry, expand
 from whycuda.repair.engine.moves import link_without_privilege
 from whycuda.repair.engine.storage.journal import ANYTHING, FOLDER
+from whycuda.repair.places import root_of
 
 Edits = dict[str, NewEntry | None]
 """For each path, with no link in it, what takes the place of all that is there.

@@ -9,7 +9,7 @@ from whycuda.actions.writer import write_remedies
 from whycuda.diagnosis.summaries import NO_FRAMEWORK
 from whycuda.model.findings import Report
 from whycuda.model.snapshot import Snapshot
-from whycuda.repair.history.listing import interrupted_repairs
+from whycuda.repair.places import was_never_repaired
 
 _Report = TypeVar("_Report", bound=Report)
 _WRONG_PYTHON = replace(
@@ -24,4 +24,8 @@ def finished(report: _Report, snapshot: Snapshot, *, is_named: bool) -> _Report:
     unchecked = (
         _WRONG_PYTHON if it == NO_FRAMEWORK and not is_named else it for it in report.unchecked
     )
+    if was_never_repaired(snapshot.target):
+        return replace(report, unchecked=tuple(unchecked))
+    from whycuda.repair.history.listing import interrupted_repairs
+
     return replace(report, unchecked=(*unchecked, *interrupted_repairs(snapshot.target)))

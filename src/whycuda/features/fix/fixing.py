@@ -25,13 +25,13 @@ from whycuda.observe.machine.windows_variables import saved_path
 from whycuda.observe.probes.applications import rebuild_caches
 from whycuda.observe.targets.opening import naming_target, open_site
 from whycuda.repair.disk.changes import StepError, Tell
-from whycuda.repair.disk.environment import root_of
 from whycuda.repair.engine.storage.catalogue import Scope, journals
 from whycuda.repair.engine.transaction import Transaction, open_transaction
 from whycuda.repair.history.scopes import scope_of
 from whycuda.repair.history.undo import recover_all
 from whycuda.repair.packages.downloads import Downloads
 from whycuda.repair.packages.exchange import work_out_exchange
+from whycuda.repair.places import root_of
 from whycuda.repair.preparing import Download, as_step_error, prepare
 from whycuda.repair.projects.applying import changing_project
 from whycuda.repair.projects.ways import IsProject, Ways

@@ -11,7 +11,7 @@ from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
 from whycuda.model.versions import major
 from whycuda.observe.loads.bundled_cuda import comes_in_parts, is_cudnn_library
-from whycuda.repair.engine.storage.journal import STORE_NAME
+from whycuda.repair.places import STORE_NAME
 
 _PARTS = {
     8: ("cudnn_ops_infer", "cudnn_cnn_infer", "cudnn_ops_train", "cudnn_cnn_train"),

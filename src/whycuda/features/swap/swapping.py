@@ -30,6 +30,7 @@ from whycuda.repair.engine.transaction import open_transaction
 from whycuda.repair.history.scopes import scope_of
 from whycuda.repair.history.undo import recover_all
 from whycuda.repair.packages.wheels import exchange_packages
+from whycuda.repair.places import root_of
 
 
 def swap_cudnn(
@@ -87,7 +88,7 @@ def _find_slots(request: Request, what_if: WhatIf) -> tuple[list[Slot], str, Obs
     if request.applications:
         target = open_site(request, FileView())[0].target
         if bundled := bundled_slots(target):
-            return bundled, environment.root_of(target), None
+            return bundled, root_of(target), None
     program = os.path.abspath(request.program or "")
     # Windows looks beside a program first. On Linux, nothing else is known of its search.
     is_beside = sys.platform != "win32" or copies.majors_in(os.path.dirname(program))
@@ -96,7 +97,7 @@ def _find_slots(request: Request, what_if: WhatIf) -> tuple[list[Slot], str, Obs
             raise WhycudaError(f"there is no file {program}")
         return slots_beside(program), os.path.dirname(program), None
     before = Observation(request, what_if)
-    return slots_in_use(before.snapshot), environment.root_of(before.snapshot.target), before
+    return slots_in_use(before.snapshot), root_of(before.snapshot.target), before
 
 
 def _changeable(slots: Sequence[Slot]) -> list[Slot]:

@@ -5,17 +5,22 @@ A command for Windows is written for cmd.
 
 import re
 import shlex
-from pathlib import PurePath, PurePosixPath, PureWindowsPath
+from typing import TYPE_CHECKING
 
 from whycuda.model.observed.machine import OperatingSystem
 from whycuda.model.observed.modules import ModuleLine
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_PLAIN_IN_CMD = re.compile(r"[\w.:\\/=+@~-]+")
+if TYPE_CHECKING:
+    from pathlib import PurePath
+
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
+_NO_BYTE = "[\ud800-\udc7f\udd00-\udfff]"
+_PLAIN_IN_CMD = r"[\w.:\\/=+@~-]+"
 
 
-def pure_path(path: str, os: OperatingSystem) -> PurePath:
+def pure_path(path: str, os: OperatingSystem) -> "PurePath":
+    from pathlib import PurePosixPath, PureWindowsPath  # slow, and a healthy check needs none
+
     return PureWindowsPath(path) if os == "windows" else PurePosixPath(path)
 
 
@@ -26,7 +31,8 @@ def list_separator(os: OperatingSystem) -> str:
 def quote(word: str, os: OperatingSystem = "linux") -> str:
     if os == "windows":
         return _for_cmd(one_line(word))
-    return _spelled_out(word) if _UNPRINTABLE.search(word) else shlex.quote(word)
+    is_plain = word.isprintable() or not re.search(_UNPRINTABLE, word)
+    return shlex.quote(word) if is_plain else _spelled_out(word)
 
 
 def command(*words: str, os: OperatingSystem) -> str:
@@ -43,18 +49,18 @@ def module_command(line: ModuleLine) -> str:
 
 def _spelled_out(word: str) -> str:
     """Return a word as `$'…'` for bash and zsh, for a name that a terminal cannot show or take."""
-    data = _NO_BYTE.sub("?", word).encode("utf-8", "surrogateescape")
+    data = re.sub(_NO_BYTE, "?", word).encode("utf-8", "surrogateescape")
     plain = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in data)
     return "$'" + "".join(plain) + "'"
 
 
 def one_line(word: str) -> str:
     """Return the word without control characters: cmd cannot write one, and no path has one."""
-    return _UNPRINTABLE.sub("?", word)
+    return re.sub(_UNPRINTABLE, "?", word)
 
 
 def _for_cmd(word: str) -> str:
-    if _PLAIN_IN_CMD.fullmatch(word):
+    if re.fullmatch(_PLAIN_IN_CMD, word):
         return word
     # Quotes do not stop `%NAME%`. With quotes inside it, it names no variable and stays as it is.
     pieces = word.split("%") if word.count("%") > 1 else [word]

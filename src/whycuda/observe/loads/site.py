@@ -105,8 +105,10 @@ class Site:
         return [
             package
             for pattern in patterns
+            for start in re.split(r"[*?[]", pattern)[:1]  # so that few patterns are compiled
             for package in self.packages
-            if not package.hidden and fnmatch.fnmatchcase(package.name, pattern)
+            if package.name.startswith(start) and not package.hidden
+            if package.name == pattern or fnmatch.fnmatchcase(package.name, pattern)
         ]
 
     def package(self, *patterns: str) -> Package | None:

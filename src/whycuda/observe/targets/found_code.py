@@ -7,12 +7,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from whycuda.host.environ import THIS_OS, listed_folders
+from whycuda.host.files import ancestors
 from whycuda.host.shell.quoting import command
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
@@ -89,7 +89,7 @@ def _found_python(chooser: Chooser) -> Iterator[FoundCode]:
     if not (prefix := next(chooser.environments(), None)):
         yield from _version_files(chooser.view, chooser.working_folder)
     elif not _is_in_use(prefix, python := chooser.interpreter_in(prefix) or "", chooser.environ):
-        is_here = Path(prefix).is_relative_to(chooser.working_folder)
+        is_here = chooser.working_folder in (prefix, *ancestors(prefix))
         place = "the working folder" if is_here else "the project around the working folder"
         how = f"is in {place}, and was neither activated nor named"
         yield FoundCode(prefix, how, (python, os.path.join(prefix, "pyvenv.cfg")))
@@ -105,8 +105,8 @@ def _is_in_use(prefix: str, python: str, environ: Mapping[str, str]) -> bool:
 
 def _version_files(view: FileView, folder: str) -> Iterator[FoundCode]:
     """Yield each file that points the shims of pyenv, asdf or mise at a path."""
-    for above in (Path(folder), *Path(folder).parents):
-        for path in (str(above / name) for name in _VERSION_FILES):
+    for above in (folder, *ancestors(folder)):
+        for path in (os.path.join(above, name) for name in _VERSION_FILES):
             lines = (line.partition("#")[0] for line in view.read_lines(path))
             if any(re.search(r"path:|[/\\]|\.\.", line) for line in lines):
                 yield FoundCode(path, "names a Python by its path", (path,))

@@ -12,16 +12,6 @@ _SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc")
 _WINDOWS_FOLDERS = ("%SystemRoot%", "%ProgramFiles%\\WindowsApps")
 
 
-def root_of(target: Target) -> str:
-    """Return the folder that is locked, and that holds the backups."""
-    if target.site_packages:  # not the prefix, which is /usr where pip writes to /usr/local
-        levels = 3
-        if sys.platform == "win32":  # where a user's own site-packages is in no `Lib`
-            levels = 2 if os.path.dirname(target.site_packages).lower().endswith("\\lib") else 1
-        return os.path.normpath(os.path.join(target.site_packages, *[os.pardir] * levels))
-    return target.prefix or os.path.dirname(os.path.realpath(target.executable))
-
-
 def site_packages_of(target: Target) -> str:
     """Return the target's site-packages, or raise `StepError` if it has none."""
     if target.kind != "python" or target.site_packages is None:

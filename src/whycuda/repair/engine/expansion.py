@@ -13,7 +13,8 @@ from typing import NamedTuple
 from whycuda.repair.disk import changes, files
 from whycuda.repair.disk.bytecode import BYTECODE_FOLDER, bytecode_names
 from whycuda.repair.disk.changes import MakeLink, PlaceFile, Remove, StepError, WriteFile
-from whycuda.repair.engine.storage.journal import ANYTHING, FOLDER, STORE_NAME, Content
+from whycuda.repair.engine.storage.journal import ANYTHING, FOLDER, Content
+from whycuda.repair.places import STORE_NAME
 
 NewEntry = WriteFile | PlaceFile | MakeLink | Content
 """The content is `FOLDER`, or `ANYTHING` for a path that programs will fill again."""

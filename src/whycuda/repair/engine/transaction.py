@@ -21,7 +21,6 @@ from whycuda.repair.engine.signals import uninterrupted
 from whycuda.repair.engine.storage import catalogue, journal, steps, stores
 from whycuda.repair.engine.storage.catalogue import Scope
 from whycuda.repair.engine.storage.journal import (
-    STORE_NAME,
     Header,
     Journal,
     Move,
@@ -29,6 +28,7 @@ from whycuda.repair.engine.storage.journal import (
     StoredStep,
 )
 from whycuda.repair.engine.undoing import reversal
+from whycuda.repair.places import STORE_NAME, records_folder
 from whycuda.snapshots.state import state_folder
 
 
@@ -232,7 +232,7 @@ class Transaction:
 
     @uninterrupted()
     def _roll_back(self) -> None:
-        phase = journal.phases(journal.records_folder()).get(self.id)
+        phase = journal.phases(records_folder()).get(self.id)
         if phase == "applying" and self._header.stores:
             with contextlib.suppress(OSError):
                 files.discard(self._scratch_folder)  # first, in case the disk is full

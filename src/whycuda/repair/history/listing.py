@@ -1,4 +1,4 @@
-"""Reads past repairs. Every check asks for interrupted ones, so imports are light."""
+"""Reads past repairs. A check asks for interrupted ones, so imports are light."""
 
 import contextlib
 import os

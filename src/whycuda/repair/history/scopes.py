@@ -13,8 +13,8 @@ from whycuda.model.request import Request
 from whycuda.observe.loads.bundled_cuda import is_cudnn_library
 from whycuda.observe.targets.choosing import active_prefixes
 from whycuda.observe.targets.opening import open_site, surroundings
-from whycuda.repair.disk.environment import root_of
 from whycuda.repair.engine.storage.catalogue import EVERYTHING, Scope, journals
+from whycuda.repair.places import root_of
 
 
 def scope_of_target(target: Target) -> Scope:

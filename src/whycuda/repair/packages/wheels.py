@@ -11,11 +11,12 @@ from whycuda.observe.installed.records import Distribution, distributions_in
 from whycuda.observe.installed.requirements import name_of
 from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import Change, StepError
-from whycuda.repair.disk.environment import root_of, site_packages_of
+from whycuda.repair.disk.environment import site_packages_of
 from whycuda.repair.packages.dependencies import newly_unmet
 from whycuda.repair.packages.exchange import Exchange, packages_of_systems
 from whycuda.repair.packages.foreign import files_from_conda
 from whycuda.repair.packages.replacing import Prepared, paths_of, replace_files
+from whycuda.repair.places import root_of
 
 
 def prepare_wheels(

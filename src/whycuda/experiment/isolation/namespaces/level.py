@@ -17,9 +17,9 @@ from whycuda.experiment.isolation.namespaces import entering
 from whycuda.host.files import names_or_empty, read_or_empty
 from whycuda.host.ports import listening_ports
 from whycuda.model.command import Command
-from whycuda.repair.disk.environment import root_of
 from whycuda.repair.disk.files import is_folder, is_inside
 from whycuda.repair.engine.storage.journal import FOLDER
+from whycuda.repair.places import root_of
 
 
 class Namespaces(Confinement):

@@ -18,7 +18,7 @@ from whycuda.model.command import Command
 from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import MakeLink, PlaceFile, WriteFile
 from whycuda.repair.engine.expansion import NewEntry
-from whycuda.repair.engine.storage.journal import STORE_NAME
+from whycuda.repair.places import STORE_NAME
 
 _CODE = re.compile(r"\.(py[ci]?|so(\.\d+)*|a|lib|h|hpp|cuh)$", re.I)
 _LARGEST_COPY, _LARGEST_BINARY_COPY = 1 << 20, 16 << 20

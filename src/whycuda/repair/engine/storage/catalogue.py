@@ -19,7 +19,8 @@ from msgspec.structs import replace
 from whycuda.model.base import WhycudaError
 from whycuda.repair.disk import files
 from whycuda.repair.engine.storage import journal, steps
-from whycuda.repair.engine.storage.journal import STORE_NAME, Header, Journal, Move, Phase
+from whycuda.repair.engine.storage.journal import Header, Journal, Move, Phase
+from whycuda.repair.places import STORE_NAME, records_folder
 
 _ID = re.compile(r"[0-9a-f]+")
 
@@ -50,7 +51,7 @@ def is_same(path: str, other: str) -> bool:
 
 def journals(scope: Scope) -> list[Journal]:
     """Return the scope's repairs, oldest first, and the damaged ones whose target is unknown."""
-    folder = journal.records_folder()
+    folder = records_folder()
     own = [found for entry in journal.phases(folder).items() if (found := _recorded(*entry))]
     here = list(_found_in(scope.root, own)) if scope.root else []
     placed = {found.record for found in here}
@@ -61,7 +62,7 @@ def journals(scope: Scope) -> list[Journal]:
 
 def unfinished(scope: Scope) -> list[Journal]:
     """Return the repairs that are running or were interrupted, newest first."""
-    phases = journal.phases(journal.records_folder()).values()
+    phases = journal.phases(records_folder()).values()
     has_stores = scope.root and os.path.lexists(os.path.join(scope.root, STORE_NAME))
     if not has_stores and not any(phase in journal.UNFINISHED for phase in phases):
         return []
@@ -91,7 +92,7 @@ def _present_place(store: str, old_root: str, root: str) -> str:
 
 
 def _recorded(name: str, phase: Phase) -> Journal | None:
-    folder, repair_id = journal.records_folder(), name.partition("-")[0]
+    folder, repair_id = records_folder(), name.partition("-")[0]
     try:
         header = _read_header(folder, name, phase)
     except WhycudaError as error:

@@ -12,12 +12,11 @@ import msgspec
 from whycuda.model.base import Record, WhycudaError
 from whycuda.repair.disk import files, owners
 from whycuda.repair.disk.changes import SaveVariable
-from whycuda.snapshots.state import state_folder
+from whycuda.repair.places import STORE_NAME, records_folder
 
 FORMAT = 1
 STEP_FORMAT = 2
 """Format 1 is the same, but has no `variables`."""
-STORE_NAME = ".whycuda"
 KEPT_NAME = "kept"
 """A store's folder for the backups that an undo could neither restore nor drop."""
 
@@ -141,10 +140,6 @@ def slot_name(move: Move) -> str:
     """Return the part of the slot's path below its store, which no move or copy changes."""
     below = move.slot.rpartition(STORE_NAME)[2]
     return "/".join(below.split(os.sep)[2:])
-
-
-def records_folder() -> str:
-    return os.path.join(state_folder(), "repairs")
 
 
 def header_path(folder: str, name: str, phase: Phase) -> str:

@@ -12,7 +12,8 @@ from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import SaveVariable
 from whycuda.repair.engine import user_variables
 from whycuda.repair.engine.storage import journal
-from whycuda.repair.engine.storage.journal import STORE_NAME, Journal, Move
+from whycuda.repair.engine.storage.journal import Journal, Move
+from whycuda.repair.places import STORE_NAME
 
 _SLOT_NAME = re.compile(r"\d+/(private-\d+/)?\d+")
 

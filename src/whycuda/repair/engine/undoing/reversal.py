@@ -16,6 +16,7 @@ from whycuda.repair.engine.storage import catalogue, journal, steps, stores
 from whycuda.repair.engine.storage.journal import Journal, Move, Omissions, slot_name
 from whycuda.repair.engine.undoing.changed_paths import changed_paths
 from whycuda.repair.engine.undoing.plan import plan_undo
+from whycuda.repair.places import records_folder
 
 _NOTHING = Omissions()
 
@@ -110,11 +111,11 @@ def recover_readable(scope: catalogue.Scope) -> None:
 def _record_as_undone(found: Journal) -> None:
     """Mark the record as undone. A moved or copied target gets one beside the original's."""
     if found.record and found.vouched and os.path.realpath(found.header.root) == found.root:
-        journal.rename_header(journal.records_folder(), found.record, "undone")
+        journal.rename_header(records_folder(), found.record, "undone")
         return
     place = hashlib.sha256(os.fsencode(found.root)).hexdigest()[:8]
     header = replace(found.header, root=found.root, stores=tuple(found.stores.values()))
-    if os.path.isabs(journal.records_folder()):
+    if os.path.isabs(records_folder()):
         with contextlib.suppress(OSError):  # the undo is done, with or without a home folder
             journal.write_record(f"{found.id}-{place}", "undone", replace(header, target_root=""))
     if found.record:
