@@ -59,6 +59,8 @@ _LABELLED = [
     )
     for label, bare in _LABELS
 ]
+_AFTER_A_LABEL = re.compile(r"""[\s=:,>"']""")
+"""Each label needs one of these. Most texts are paths, and have none."""
 _COUNT_OF_TOKENS = re.compile(r"(?i:tokens)\W{1,8}\d{1,9}\W{0,3}$")
 _COOKIES = re.compile(r"(?<=[Cc]ookie: )[^\n\"']+")
 _URL = re.compile(r"(://(?:\w+@)?)([\w.-]+|\[[\da-fA-F:]+\])([^\s?\"']*)(\?[^\s\"']*)?")
@@ -70,7 +72,7 @@ _RANDOM_FOLDER = re.compile(r"(?<=/)(?=[A-Za-z]*\d)[A-Za-z\d]{16,}(?=/|$)")
 
 def without_credentials(text: str) -> str:
     text = _KNOWN_FORMS.sub(HIDDEN, LOGIN.sub(rf"{HIDDEN}@\2", _COOKIES.sub(HIDDEN, text)))
-    for labelled in _LABELLED:
+    for labelled in _LABELLED if _AFTER_A_LABEL.search(text) else ():
         text = labelled.sub(_without_value, text)
     return _URL.sub(_plain_url, _GITHUB_ACCOUNT.sub(_plain_account, text))
 

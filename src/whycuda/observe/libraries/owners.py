@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from whycuda.loaders.view import FileView
 from whycuda.model.lists import grouped
@@ -15,11 +15,12 @@ _DPKG = "/var/lib/dpkg"
 _CONCERNS_GPU = re.compile(
     r"(cuda|libcu(?!rl|ps)|libnccl|libnv|libnpp|nvidia|libstdc\+\+6|libc6:).*\.list"
 )
+_VERSION_IN_PARAGRAPH = re.compile(r"(?:\n.+)*?\nVersion: (.+)")
 
 
 class Owners:
     def __init__(self, view: FileView, packages: Mapping[Package, LibrarySizes]) -> None:
-        self._view = view
+        self._view, self._dpkg_version = view, cache(self._read_dpkg_version)
         self._claims: dict[str, list[tuple[Package, int | None]]] = {}
         for package, listed in packages.items():
             for path, size in listed.items():
@@ -63,7 +64,7 @@ class Owners:
     def _dpkg_status(self) -> str:
         return "\n" + self._view.read_text(f"{_DPKG}/status")
 
-    def _dpkg_version(self, name: str) -> str:
-        paragraph = self._dpkg_status.partition(f"\nPackage: {name}\n")[2].partition("\n\n")[0]
-        version = re.search(r"^Version: (.+)", paragraph, re.M)
+    def _read_dpkg_version(self, name: str) -> str:
+        start = self._dpkg_status.find(f"\nPackage: {name}\n")
+        version = _VERSION_IN_PARAGRAPH.match(self._dpkg_status, start) if start >= 0 else None
         return version[1] if version else ""
