@@ -208,6 +208,14 @@ def test_no_download_is_offered_for_want_of_a_gpu(project):
     assert "download" not in str(report["unchecked"]) + report["summary"]
 
 
+@isolated
+@pytest.mark.skipif(sys.platform != "linux", reason="only glibc's loader keeps a log")
+def test_the_lack_of_a_gpu_is_not_blamed_for_a_program_that_sought_none(project):
+    ran = project.whycuda("solve", "--json", "--", "grep", "word", "no-such-file")
+    report = json.loads(ran.stdout)
+    assert (report["outcome"], report["findings"]) == ("unsolved", [])
+
+
 def test_an_installers_slow_step_is_told_once():
     told = []
     tell = without_routine(told.append)

@@ -13,6 +13,7 @@ from whycuda.experiment.search import Search
 from whycuda.features.check.examining import with_origins_read
 from whycuda.features.run.relevance import is_gpu_absent
 from whycuda.host.environ import THIS_OS
+from whycuda.knowledge.libraries import parse_name
 from whycuda.model.findings import (
     CERTAINTIES,
     Certainty,
@@ -23,9 +24,11 @@ from whycuda.model.findings import (
     Unchecked,
 )
 from whycuda.model.results.solve import SolveReport
+from whycuda.model.trace import Trace
 from whycuda.rules.findings import layer_of, machine_finding
 
 _SAYS_NOTHING = ("unknown-error", "harmless-message")
+_OF_THE_MACHINE = ("device", "driver")
 _IN_VAIN = "in a trial, the command below was not enough"
 
 
@@ -80,6 +83,8 @@ def _findings(examined: Report, found: Investigation) -> Iterator[Finding]:
         yield _flaky(failure, found)
         return
     said = [it for it in examined.findings if it.key not in {own.key for own in suspected}]
+    if _never_sought_a_gpu(failure.trace):
+        said = [it for it in said if _bears_on(it, failure) or layer_of(it) not in _OF_THE_MACHINE]
     telling = seen or [it for it in (*suspected, *said) if _bears_on(it, failure)]
     if search and not telling and _is_a_bug(failure, search):
         yield _bug(failure, search, len(found.bench.trials))
@@ -88,6 +93,12 @@ def _findings(examined: Report, found: Investigation) -> Iterator[Finding]:
     yield from map(_unproved, search.hint.leads if search and search.hint else ())
     yield from (_with_trials_told(it, search) for it in said)
     yield from (_workaround(*it) for it in (search.workarounds[:1] if search else ()))
+
+
+def _never_sought_a_gpu(trace: Trace) -> bool:
+    """Whether the loader's log shows that a failed command asked for nothing of NVIDIA's."""
+    names = {load.name for process in trace.processes for load in process.loads}
+    return bool(trace.ending.status and names) and not any(parse_name(it).family for it in names)
 
 
 def _with_trials_told(finding: Finding, search: Search | None) -> Finding:
@@ -105,7 +116,7 @@ def _bears_on(finding: Finding, failure: Failure) -> bool:
     """Whether a finding can explain an error that does not speak of its surroundings."""
     if finding.severity != "error" or finding.cause in _SAYS_NOTHING:
         return False
-    is_of_machine = layer_of(finding) in ("device", "driver")
+    is_of_machine = layer_of(finding) in _OF_THE_MACHINE
     is_assertion = any(error.type == "AssertionError" for error in failure.errors)
     return bool(finding.lines) or (is_of_machine and is_assertion)
 
