@@ -81,6 +81,16 @@ def test_what_never_worked_is_not_said_to_have(working):
     assert (errors(report), report["last_good"]) == (["arch-not-built"], None)
 
 
+def test_the_lack_of_a_gpu_does_not_hide_what_changed(env):
+    command = ("run", "--", env.python, "-c")
+    whycuda(env, *command, "pass")
+    if errors(report := check(env)) != ["gpu-absent"]:
+        pytest.skip("needs a machine without a GPU")
+    assert report["last_good"] is None
+    crash = "import torch, ctypes; ctypes.string_at(0)"
+    assert "has changed since it last worked" in whycuda(env, *command, crash).stderr
+
+
 def test_a_check_of_one_part_does_not_vouch_for_the_rest(working):
     assert errors(check(working, "--for", "torch")) == []
     (file,) = stored(working)

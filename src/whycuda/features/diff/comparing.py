@@ -131,10 +131,12 @@ def with_changes(
     if good is None or not good.date:
         return report
     found = compare(good, _as_remembered(taken, request), ("", ""), what_if, request.named)
-    # A system that the earlier check left out, or another GPU, may never have worked.
-    never_worked = found.before.errors and not found.after.own_errors and found.after.errors
-    if never_worked:
-        return report
+    # A system that the earlier check left out, or another GPU, may never have worked. But an old
+    # error that is not this failure's, as the lack of a GPU often is, says nothing of that.
+    if found.before.errors and found.after.errors and not found.after.own_errors:
+        earlier = report_on(suppose(good, what_if), Request(named=request.named)).errors
+        if all(it.cause in {old.cause for old in earlier} for it in report.errors[:1]):
+            return report
     return replace(report, last_good=LastGood(good.date, found.differences))
 
 
