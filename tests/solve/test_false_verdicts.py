@@ -21,6 +21,20 @@ def test_a_variable_that_asks_for_the_failing_work_is_not_taken_away(project, co
     assert "then skips" in report["findings"][-1]["evidence"][0]["text"]
 
 
+@pytest.mark.parametrize(
+    ("launcher", "outcome"), [({}, "repaired"), ({"SLURM_STEP_ID": "0"}, "unsolved")]
+)
+def test_a_launchers_variable_goes_only_where_there_is_no_launcher(project, launcher, outcome):
+    project.write("""
+        import os
+        def meet_the_others(): raise RuntimeError("rendezvous failed")
+        if "WORLD_SIZE" in os.environ:
+            meet_the_others()
+    """)
+    project.variables |= {"WORLD_SIZE": "2", **launcher}
+    assert project.solve("--yes")["outcome"] == outcome
+
+
 def test_a_module_whose_absence_skips_the_failing_work_is_not_taken_away(project):
     project.write("rows = []", "tools/plots.py")
     project.write("try: import plots\nexcept ImportError: exit()\nprint(plots.rows[0])")

@@ -25,6 +25,8 @@ _TURNS_THE_GPU_OFF = re.compile(
 _ALLOWS_ANY_COMPILER = "allow-unsupported-compiler"
 _NAMES_THE_GPU = re.compile(r"(cuda|gpu)(:?\d+)?", re.I)
 _FORCES_THE_GPU = re.compile(r"(USE|FORCE|REQUIRE|WITH)_(CUDA|GPU)$")
+_GIVEN_BY_A_LAUNCHER = re.compile(r"((LOCAL|GROUP|NODE)_)?(RANK|WORLD_SIZE)|(SLURM|OMPI|PMI)_\w+")
+_SIGNS_OF_A_LAUNCHER = ("TORCHELASTIC_RUN_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE", "PMI_FD")
 AVOIDS_THE_GPU = "it only avoids the GPU"
 
 
@@ -62,11 +64,18 @@ def _skips_the_line(variation: Variation, before: Failure, after: Trace) -> bool
     if not (process and is_watched) or after.reached_place or has_gained_gpu:
         return False
     gone = [name for name, value in _changed_variables(variation) if value is None]
+    gone = [name for name in gone if not _is_left_over(name, process)]
     readers = filter(None, map(process.variables_read.get, gone))
     started = [main_of(it.arguments[1:]).value for it in after.processes if it.is_python]
     is_not_started = bool(gone) and main_of(process.arguments[1:]).value not in started
     is_chosen = is_not_started or any(is_users(it.file, process) for it in readers)
     return is_chosen or _has_lost_a_module(process, after)
+
+
+def _is_left_over(name: str, process: TracedProcess) -> bool:
+    """Whether a variable tells of a launcher that is not there. It asks for no work."""
+    is_launched = any(it in process.environ for it in _SIGNS_OF_A_LAUNCHER)
+    return bool(_GIVEN_BY_A_LAUNCHER.fullmatch(name)) and not is_launched
 
 
 def _has_lost_a_module(process: TracedProcess, after: Trace) -> bool:
