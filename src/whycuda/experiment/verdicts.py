@@ -8,6 +8,7 @@ from whycuda.experiment.sources import statements_around
 from whycuda.host.shell.installer_words import installer_in
 from whycuda.model.results.solve import TrialVerdict
 from whycuda.model.trace import Frame, Trace, TracedProcess
+from whycuda.observe.trace.blame import has_not_started_a_program
 
 
 def judge(
@@ -41,7 +42,14 @@ def _has_outrun(before: Failure, trace: Trace) -> bool:
         return True
     if before.is_in_install:  # it prints a build's output only when that fails
         return len(trace.processes) > len(before.trace.processes)
+    is_watched = before.place and before.process and before.process.import_path
+    if before.kind == "status" and not is_watched and _loads_in(trace) > _loads_in(before.trace):
+        return True  # its output may still lie in a buffer
     return trace.output.count("\n") > before.trace.output.count("\n")
+
+
+def _loads_in(trace: Trace) -> int:
+    return sum(bool(it.path and not it.failed) for each in trace.processes for it in each.loads)
 
 
 def _is_past(before: Failure, after: Failure, runs_at_first: bool) -> bool:
@@ -51,6 +59,9 @@ def _is_past(before: Failure, after: Failure, runs_at_first: bool) -> bool:
     if before.is_in_install:
         ended = (it.status for it in after.trace.processes if installer_in(it.arguments))
         return bool(after.place) and not (after.is_in_install or any(ended))
+    if has_not_started_a_program(before.trace):
+        earlier = [it.arguments for it in before.trace.processes]
+        return bool(after.process and after.errors and after.process.arguments not in earlier)
     if not (before.place and before.process) or before.place == after.place:
         return False
     old, new = _parting(before, after)

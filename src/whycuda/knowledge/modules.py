@@ -13,6 +13,7 @@ class _Table(Record, frozen=True, forbid_unknown_fields=True):
     alike: tuple[str, ...]
     siblings: tuple[tuple[str, ...], ...]
     older_build_tools: tuple[str, ...]
+    programs: dict[str, str]
     repositories: dict[str, str]
     unlike: dict[str, str]
 
@@ -37,6 +38,12 @@ def well_known_packages() -> set[str]:
 def siblings_of(name: str) -> tuple[str, ...]:
     """Return the requirements for the packages that hold the same module, this one among them."""
     return next((it for it in _families() if name in map(requirement_name, it)), ())
+
+
+def requirement_for_program(name: str) -> str | None:
+    """Return the requirement that brings a well-known program."""
+    alike = name if name in _table().alike else None
+    return _table().programs.get(name, alike)
 
 
 def repository_of(module: str) -> str | None:

@@ -14,7 +14,7 @@ from whycuda.model.base import Record
 from whycuda.model.versions import major, release
 from whycuda.registry.known import known_systems
 
-FileKind = Literal["libraries", "headers", "programs"]
+FileKind = Literal["libraries", "headers", "programs", "build_names"]
 
 _USUAL_CUDA = 12
 _NAMED_BY_RELEASE = ("cupti", "nvrtc-builtins")
@@ -30,6 +30,7 @@ class Supply(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     libraries: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
+    build_names: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
     mentioned_as: tuple[str, ...] = ()
     wheels: tuple[str, ...] = ()
@@ -41,6 +42,7 @@ class Supply(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     releases: dict[str, tuple[str, ...]] = {}
     cuda: int | None = None
     alone: bool = False
+    conda_variables: dict[str, str] = {}
     data: dict[str, str] = {}
     debian_names: tuple[str, ...] = ()
     """Regular expressions for the name of the system's package to unpack. No row has these."""

@@ -118,6 +118,8 @@ class TracedProcess(Record, frozen=True, kw_only=True):
     used_gpu: bool = False
     status: int | None = None
     """Its exit status as a shell gives it, where that is known."""
+    is_passed_over: bool = False
+    """Whether it failed in a script that did not expect that."""
     began: float = 0.0
     ended: float = 0.0
     """When it began, and when it failed or was last heard of, in seconds of the command."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from whycuda.experiment.candidates import advice
+from whycuda.experiment.candidates import advice, scripts
 from whycuda.experiment.candidates.import_path import hiding, project
 from whycuda.experiment.candidates.installations import hypotheses as installations
 from whycuda.experiment.candidates.packages import hypotheses as packages
@@ -16,6 +16,7 @@ from whycuda.model.findings import Unchecked
 from whycuda.model.guard import Guard
 
 _KINDS: tuple[Callable[[Inquiry], Iterable[Hypothesis]], ...] = (
+    scripts.hypotheses,
     advice.hypotheses,
     hiding.hypotheses,
     project.hypotheses,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from whycuda.diagnosis.deaths import with_printed_signal
 from whycuda.diagnosis.symptoms.endings import with_death
 from whycuda.experiment.installing import installer_of, isolating_installer, python_served_by
+from whycuda.experiment.intended_environment import python_lacking_a_program
 from whycuda.features.check.examining import report_on, with_modules_asked, with_suspects_hashed
 from whycuda.features.check.presenting import without_causes
 from whycuda.features.run.explaining import explain_ending, is_build_to_examine, with_limits_hit
@@ -17,6 +18,7 @@ from whycuda.features.run.target import Checked, check_suspect, for_target
 from whycuda.loaders.view import FileView
 from whycuda.logs.scanner import Explanation
 from whycuda.model.base import WhycudaError
+from whycuda.model.command import Command
 from whycuda.model.findings import Report
 from whycuda.model.guard import guarded
 from whycuda.model.observed.target import Target
@@ -52,6 +54,8 @@ class Examined(NamedTuple):
 
 def examine_failure(run: RealRun, what_if: WhatIf, ignored: Collection[str] = ()) -> Examined:
     """Examine the process that failed. A command that ended well is taken to have lost the GPU."""
+    if examined := _environment_lacking_a_program(run, what_if):
+        return examined
     explanation, tail = run.outcome.transcript.finish()
     ending = with_printed_signal(run.outcome.ending, explanation.report.errors, tail)
     outcome, trace = run.outcome._replace(ending=ending), replace(run.trace, ending=ending)
@@ -81,6 +85,18 @@ def target_at_work(run: RealRun) -> Request | None:
         return _suspect(process, explanation, tail).request
     suspect = prime_suspect(run.outcome, tail)
     return suspect.request if suspect else None
+
+
+def _environment_lacking_a_program(run: RealRun, what_if: WhatIf) -> Examined | None:
+    """Return the environment from which a program is missing. None of its code has failed."""
+    environ, folder = run.outcome.environ, run.outcome.working_folder
+    python = python_lacking_a_program(Command(run.outcome.command, environ, folder), run.trace)
+    if not python:
+        return None
+    request = Request(python=python, depth="static", environ=environ, working_folder=folder)
+    snapshot, report, _ = check_suspect(Suspect(request), (), what_if)
+    bare = Report(target=report.target, machine=report.machine)
+    return Examined(request, snapshot, bare) if snapshot else None
 
 
 def _without_bystander(examined: Examined, trace: Trace) -> Examined:

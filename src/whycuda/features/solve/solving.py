@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from whycuda.experiment.bench import Bench, Subject
 from whycuda.experiment.failures import Failure, failure_in
+from whycuda.experiment.intended_environment import startable
 from whycuda.experiment.investigation import Investigation
 from whycuda.experiment.isolation.levels import isolations
 from whycuda.experiment.scratch import scratch_beside, scratch_folder
@@ -77,6 +78,7 @@ class Solved(NamedTuple):
 def solve(words: Sequence[str], options: SolveOptions, conversation: Conversation) -> Solved:
     if options.expects_gpu and (os.name == "nt" or os.path.exists(_WSL_GPU)):
         raise WhycudaError("--expect-gpu needs Linux: Windows and WSL do not show who uses the GPU")
+    words = startable(words)
     with scratch_folder() as folder:
         run = run_for_real(
             words, folder, silence=options.silence, output_to_stderr=options.output_to_stderr

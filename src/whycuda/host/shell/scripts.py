@@ -24,6 +24,7 @@ _DEPTH_CHANGE = {
     **dict.fromkeys(("elif", "fi", "done", "esac", "}"), -1),
     **dict.fromkeys(("if", "else", "while", "until", "!", "time", "and", "or"), 0),
 }
+_TESTS = ("if", "elif", "while", "until", "!")
 _DECLARATIONS = ("export", "declare", "typeset", "readonly", "local")
 _EXPORT_OPTION = re.compile(r"-\w*x\w*")
 
@@ -38,6 +39,8 @@ class ShellStatement(NamedTuple):
     exports: tuple[str, ...] = ()
     words: tuple[str, ...] = ()
     """The program and its arguments. If there is one, the assignments are for it alone."""
+    is_tested: bool = False
+    """Whether the script asks how it ended, by `if`, `while`, `!` or `||`."""
 
     @property
     def is_lasting(self) -> bool:
@@ -52,12 +55,14 @@ def statements(script: str, mentioning: str = "") -> Iterator[ShellStatement]:
     """
     depth, is_wanted = 0, re.compile(mentioning).search
     for number, line in _joined_lines(script):
-        for words, follows_condition in _commands(line) if is_wanted(line) else ():
+        for words, follows_condition, is_tested in _commands(line) if is_wanted(line) else ():
             words = words[2:] if words[0] == "function" else words
             while words and words[0] in _DEPTH_CHANGE:
+                is_tested |= words[0] in _TESTS
                 depth = max(0, depth + _DEPTH_CHANGE[words.pop(0)])
             if words:
-                yield _statement(number, follows_condition or depth > 0, words)
+                statement = _statement(number, follows_condition or depth > 0, words)
+                yield statement._replace(is_tested=True) if is_tested else statement
 
 
 def _joined_lines(script: str) -> Iterator[tuple[int, str]]:
@@ -68,15 +73,15 @@ def _joined_lines(script: str) -> Iterator[tuple[int, str]]:
         number += line.count("\n")
 
 
-def _commands(line: str) -> Iterator[tuple[list[str], bool]]:
-    """Yield the words of each command on a line, and whether it depends on one before it."""
+def _commands(line: str) -> Iterator[tuple[list[str], bool, bool]]:
+    """Yield the words of each command, whether it follows a condition, and whether `||` follows."""
     words, follows_condition = list[str](), False
     for word, operator in [*_TOKEN.findall(line), ("", ";")]:
         if word:
             words.append(word)
         elif operator:
             if words:
-                yield words, follows_condition
+                yield words, follows_condition, operator == "||"
             words, follows_condition = [], operator in ("&&", "||", "(")
 
 

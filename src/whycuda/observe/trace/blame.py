@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from whycuda.knowledge.libraries import parse_name
 from whycuda.model.trace import Frame, RaisedError, Trace, TracedProcess
-from whycuda.observe.trace.statuses import KILLED, REFUSED_BY_LOADER
+from whycuda.observe.trace.statuses import KILLED, is_refused
 
 # A hang-up, Ctrl-C, a closed pipe and a request to end: each comes from another process.
 _ENDED_BY_OTHERS = (129, 130, 141, 143)
@@ -15,7 +15,11 @@ _INSTALLED = re.compile(r"[\\/](?:(?:site|dist)-packages|lib(?:64)?[\\/]python[\
 _LAUNCHER = re.compile(r"<frozen |.*[\\/](?:bin|Scripts)[\\/](?:[^\\/.]+$|[^\\/]+\.exe)")
 _MINDS_CHILDREN = re.compile(r"[\\/](?:subprocess\.py|multiprocessing[\\/]|concurrent[\\/])")
 _CHILD_FAILED = re.compile(
-    r"Child|Process|[Ww]orker|non-?zero|(?:exit|return) ?(?:code|status)|exited|signal"
+    r"Child|Process|[Ww]orker|non-?zero|(?:exit|return) ?(?:code|status)|exited|signal|\bdied"
+)
+_NOT_STARTED = re.compile(
+    r"(?m): (?:command )?not found$|: cannot execute|: bad interpreter"
+    r"|^(?:\S*env|g?make\S*|\S+: line \d+): \S+: No such file or directory$"
 )
 _SYSTEM_PROGRAM = re.compile(r"/(?:usr/)?(?:s?bin|lib|libexec)/|[A-Za-z]:\\(?i:windows)\\")
 
@@ -32,9 +36,24 @@ def failed_process(trace: Trace) -> TracedProcess | None:
     if trace.stopped or not trace.ending.status:
         return max(trace.processes, key=_claim_to_the_work)
     process = trace.processes[0]
+    if has_not_started_a_program(trace) and not any(it.is_passed_over for it in trace.processes):
+        return process
     while below := _failure_below(process, trace):
         process = below
     return process
+
+
+def has_not_started_a_program(trace: Trace) -> bool:
+    """Whether a shell or the like has failed since a program was missing or could not be run."""
+    if not (trace.processes and trace.ending.status) or trace.processes[0].is_python:
+        return False
+    lines = trace.output.splitlines()
+    if trace.has_lost_status:  # the script went on
+        is_only_loss = not any(it.is_passed_over for it in trace.processes)
+        return is_only_loss and bool(_NOT_STARTED.search(trace.output))
+    own = (it for it in reversed(lines) if not re.match(r"g?make\S*: (\*\*\*|Leaving)", it))
+    is_shells_status = trace.ending.status in (126, 127) or "] Error 127" in trace.output
+    return is_shells_status and bool(_NOT_STARTED.search(next(own, "")))
 
 
 def python_above(process: TracedProcess, trace: Trace) -> TracedProcess | None:
@@ -74,8 +93,18 @@ def _failure_below(process: TracedProcess, trace: Trace) -> TracedProcess | None
     # Those that ended before the last began were put up with. Of the rest, the first broke all.
     # Short programs get their times from files, and so several may have the very same.
     last = max(reversed(suspects), key=lambda it: it.ended)
+    if cause := next((it for it in suspects if _may_have_caused(it, last)), None):
+        return cause
     together = (it for it in suspects if it.ended > last.began or it is last)
     return min(together, key=lambda it: (it.status in (None, KILLED), it.ended))
+
+
+def _may_have_caused(step: TracedProcess, last: TracedProcess) -> bool:
+    """Whether a script's earlier step has died, and the last one may only lack its results."""
+    if not step.is_passed_over or step.ended >= last.began:
+        return False
+    lacks_input = not last.errors or last.errors[-1].type == "FileNotFoundError"
+    return lacks_input or any(it.module for it in step.errors)
 
 
 def _nearest_failed(process: TracedProcess, trace: Trace) -> Iterator[TracedProcess]:
@@ -83,7 +112,7 @@ def _nearest_failed(process: TracedProcess, trace: Trace) -> Iterator[TracedProc
     for child in _children(process, trace):
         is_crash = (child.status or 0) > 128
         has_failed = bool(child.errors or child.stack or child.status)
-        is_notable = child.is_python or is_crash or _has_cuda(child) or _is_refused(child)
+        is_notable = child.is_python or is_crash or _has_cuda(child) or is_refused(child)
         if has_failed and is_notable and child.status not in _ENDED_BY_OTHERS:
             yield child
         elif child.status != 0:
@@ -104,12 +133,8 @@ def _is_echo(parent: TracedProcess, child: TracedProcess) -> bool:
 
 def _is_certain(process: TracedProcess, trace: Trace) -> bool:
     """Whether it crashed, or made its error known."""
-    is_crash = (process.status or 0) > 128 or _is_refused(process)
+    is_crash = (process.status or 0) > 128 or is_refused(process)
     return is_crash or has_told_its_error(process, trace)
-
-
-def _is_refused(process: TracedProcess) -> bool:
-    return process.status == REFUSED_BY_LOADER and bool(process.loads)
 
 
 def _children(process: TracedProcess, trace: Trace) -> list[TracedProcess]:
@@ -133,23 +158,24 @@ def _descendants(process: TracedProcess, trace: Trace) -> Iterator[TracedProcess
 def _stuck(processes: Sequence[TracedProcess]) -> TracedProcess:
     """Return the first process whose own code waits for no child, or else the latest to start."""
     busy = [it for it in processes if it.stack and not _waits_for_child(it.stack)]
-    in_users_code = (it for it in busy if any(map(_is_users, it.stack)))
+    in_users_code = (it for it in busy if any(map(is_users_frame, it.stack)))
     running = [it for it in processes if it.status is None and may_be_users(it)]
     return next(in_users_code, (running or processes)[-1])
 
 
 def _waits_for_child(stack: Sequence[Frame]) -> bool:
-    last_own = max((at for at, frame in enumerate(stack) if _is_users(frame)), default=0)
+    last_own = max((at for at, frame in enumerate(stack) if is_users_frame(frame)), default=0)
     return any(_MINDS_CHILDREN.search(frame.file) for frame in stack[last_own:])
 
 
 def _claim_to_the_work(process: TracedProcess) -> tuple[bool, bool, bool, float]:
-    runs_users_code = any(it.importer and _is_users(it.importer) for it in process.imports)
+    runs_users_code = any(it.importer and is_users_frame(it.importer) for it in process.imports)
     seconds = process.ended - process.began
     return _has_cuda(process), runs_users_code, may_be_users(process), seconds
 
 
-def _is_users(frame: Frame) -> bool:
+def is_users_frame(frame: Frame) -> bool:
+    """Whether its file is neither installed nor a launcher, as far as its path tells."""
     return not (_INSTALLED.search(frame.file) or _LAUNCHER.match(frame.file))
 
 

@@ -1,5 +1,6 @@
 """The statement that a line of Python belongs to."""
 
+import ast
 import io
 import os
 import tokenize
@@ -23,6 +24,17 @@ class Statement(NamedTuple):
 
     def holds(self, frame: Frame) -> bool:
         return frame.file == self.file and self.first <= frame.line <= self.last
+
+
+def ends_the_program(outermost: Frame) -> bool:
+    """Whether a traceback that begins in this frame was printed by Python itself, as it died."""
+    if outermost.function != "<module>" or not (source := read_or_empty(outermost.file)):
+        return False
+    with suppress(SyntaxError, ValueError, RecursionError):
+        tries = (it for it in ast.walk(ast.parse(source)) if isinstance(it, ast.Try))
+        guarded = (range(it.lineno, it.handlers[0].lineno) for it in tries if it.handlers)
+        return not any(outermost.line in lines for lines in guarded)
+    return False
 
 
 def statement_at(place: Frame, command: Command) -> Statement:

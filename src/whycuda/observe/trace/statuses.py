@@ -3,9 +3,14 @@
 from whycuda.host.ntstatus import status_for
 from whycuda.model.trace import TracedProcess
 
-REFUSED_BY_LOADER = 127
+NOT_FOUND = REFUSED_BY_LOADER = 127
 KILLED = 137
 _FROM_SIGILL_TO_SIGSEGV = range(132, 140)
+
+
+def is_refused(process: TracedProcess) -> bool:
+    """Whether the loader ended it, for want of a library or a symbol."""
+    return process.status == REFUSED_BY_LOADER and bool(process.loads)
 
 
 def has_crashed(process: TracedProcess) -> bool:

@@ -8,6 +8,7 @@ from whycuda.experiment.candidates.installations import (
     damage,
     leftovers,
     overlaps,
+    stale_scripts,
     unrecorded,
     wrong_owners,
 )
@@ -20,6 +21,7 @@ from whycuda.observe.installed.records import Distribution
 def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
     if not (process := inquiry.failure.process):
         return
+    yield from stale_scripts.hypotheses(inquiry)
     yield from bytecode.hypotheses(inquiry, process)
     touched = Touched(inquiry, process)
     yield from _of_recorded_packages(touched)

@@ -13,7 +13,7 @@ from whycuda.experiment.candidates.packages import (
 )
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.moves import Mover, Reach
-from whycuda.experiment.candidates.packages.needs.meeting import meeting_needs
+from whycuda.experiment.candidates.packages.needs.meeting import installing_programs, meeting_needs
 from whycuda.experiment.candidates.packages.optional import removals
 from whycuda.experiment.candidates.packages.releases.search import ReleaseSearch
 from whycuda.experiment.candidates.packages.suspects.finding import suspects_in
@@ -21,6 +21,7 @@ from whycuda.experiment.candidates.packages.suspects.lacks import sole_provider
 from whycuda.experiment.candidates.packages.suspects.slips import slip_in
 from whycuda.experiment.inquiry import Hypothesis, Inquiry, Odds
 from whycuda.experiment.installing import isolating_installer
+from whycuda.experiment.intended_environment import borrowed_script, failed_activation
 from whycuda.observe.trace.blame import python_above
 from whycuda.repair.disk.changes import StepError
 from whycuda.rules.findings import layer_of
@@ -32,12 +33,17 @@ _OF_THE_MACHINE = ("gpu-out-of-memory", "host-out-of-memory", "process-limit")
 def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
     failure, process = inquiry.failure, inquiry.failure.process
     if process and not process.is_python:  # it may be a package's program, as cmake is
-        process = python_above(process, failure.trace)
+        process = python_above(process, failure.trace) or process
     if not (process and inquiry.stager.snapshot.target.site_packages) or unbuilt_module(failure):
         return
+    if failed_activation(inquiry.command, failure.trace):
+        return  # packages would go into an environment that was never meant
     try:
         mover = Mover(Installed(inquiry, process))
     except StepError:
+        return
+    if not process.is_python or borrowed_script(process):
+        yield from installing_programs(mover)
         return
     if installer := isolating_installer(process):  # which hides all that is installed
         yield isolated_builds.hypothesis(mover, installer)

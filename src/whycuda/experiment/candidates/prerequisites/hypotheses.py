@@ -17,6 +17,7 @@ from whycuda.experiment.candidates.prerequisites.options import Option, Prerequi
 from whycuda.experiment.candidates.prerequisites.scene import Scene
 from whycuda.experiment.candidates.prerequisites.tools import (
     build_inputs,
+    build_packages,
     compilers,
     programs,
     toolkits,
@@ -27,7 +28,7 @@ from whycuda.repair.disk.changes import StepError
 
 _FINDERS = (
     *(wrong_copies, missing, static_tls, standard_modules),
-    *(toolkits, compilers, build_inputs, programs),
+    *(toolkits, compilers, build_inputs, build_packages, programs),
     *(data_files, activation),
 )
 _MOST_NEEDS = 12

@@ -27,6 +27,11 @@ _INSIDE_A_PREFIX: dict[FileKind, tuple[str, ...]] = {
         *("include/*-linux-gnu", "usr/include/*"),
     ),
     "programs": ("*/data/bin", "bin", "sbin", "Scripts", "Library/bin", "nvidia/*/bin", "usr/*bin"),
+    "build_names": (
+        *("lib*/pkgconfig", "share/pkgconfig", "lib/*-linux-gnu/pkgconfig"),
+        *("lib*/cmake/*", "share/cmake/*", "share/*/cmake", "*/share/cmake/*"),
+        "lib/python*/site-packages/*/share/cmake/*",
+    ),
 }
 _NAMES_A_PREFIX = re.compile(r"\w+_(HOME|ROOT|DIR|PATH|PREFIX)|EBROOT\w+")
 _HOLD_PREFIXES = ("/usr/local", "/opt", "/usr/lib", "/usr/lib64")

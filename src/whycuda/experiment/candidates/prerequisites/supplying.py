@@ -93,7 +93,9 @@ def _as_fetched(
 ) -> Fetched:
     """Return what was fetched. A system's package was built to lie elsewhere, and must be told."""
     if not repair.debian:
-        return Fetched(supply, repair, folder, path)
+        is_tool = repair.conda and supply.conda_variables and os.path.dirname(path).endswith("bin")
+        told = (PinVariables(dict(supply.conda_variables)),) if is_tool else ()
+        return Fetched(supply, repair, folder, path, told)
     find = partial(scene.view.find_all, [folder])
     settings = [PinVariables({name: it}) for name, at in supply.data.items() for it in find(at)[:1]]
     # These are all new to the system, so they hide nothing from its own programs.

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from whycuda.experiment.bench import Variation
 from whycuda.experiment.candidates.common.clues import last_words
-from whycuda.experiment.candidates.common.scripts import statements_in_scripts
 from whycuda.experiment.inquiry import Hypothesis, Inquiry, Lead, Odds
 from whycuda.model.actions import Run
 from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.process_limits import KINDS, ProcessLimit, Resource
 from whycuda.model.repairs import RaiseLimit
+from whycuda.observe.trace.shell_scripts import statements_in_scripts
 from whycuda.rules.findings import machine_finding
 from whycuda.rules.hardware import gpu_states
 from whycuda.rules.machine.process_limits import CAUSE, limit_finding
@@ -93,7 +93,8 @@ def _with_place(inquiry: Inquiry, limit: ProcessLimit) -> ProcessLimit:
     """Return the limit with the line that sets it, in the command's scripts or a start-up file."""
     known = (it for it in inquiry.stager.snapshot.limits if it.resource == limit.resource)
     places = [it.set_in for it in known if it.soft == limit.soft]
-    places += (place for place, it in statements_in_scripts(inquiry) if limit.is_set_by(it.words))
+    script = statements_in_scripts(inquiry.command, inquiry.failure.trace)
+    places += (place for place, it in script if limit.is_set_by(it.words))
     return replace(limit, set_in=places[-1] if places else None)
 
 

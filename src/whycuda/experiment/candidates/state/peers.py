@@ -2,10 +2,10 @@
 
 import re
 
-from whycuda.experiment.candidates.common.scripts import statements_in_scripts
 from whycuda.experiment.inquiry import Inquiry
 from whycuda.model.findings import Evidence, Remedy
 from whycuda.model.trace import TracedProcess
+from whycuda.observe.trace.shell_scripts import statements_in_scripts
 from whycuda.rules.findings import machine_finding
 from whycuda.rules.hardware import gpu_states, gpus
 
@@ -30,7 +30,8 @@ def _suspect_too_many(inquiry: Inquiry) -> None:
         return
     only = "only 1 GPU" if usable == 1 else f"only {usable} GPUs"
     summary = f"the job starts {size} processes here, one for each GPU, and has {only}"
-    starts = ((at, it) for at, it in statements_in_scripts(inquiry) if it.words)
+    script = statements_in_scripts(inquiry.command, inquiry.failure.trace)
+    starts = ((at, it) for at, it in script if it.words)
     places = [at for at, it in starts if re.search(rf"[ =]{size}\b", " ".join(it.words))]
     evidence = [
         Evidence.seen(inquiry.failure.words),

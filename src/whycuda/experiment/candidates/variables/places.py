@@ -2,13 +2,13 @@
 
 import os
 
-from whycuda.experiment.candidates.common.scripts import statements_in_scripts
 from whycuda.experiment.candidates.variables.parts import Part
 from whycuda.experiment.inquiry import Inquiry
 from whycuda.loaders.view import FileView
 from whycuda.model.observed.target import Target
 from whycuda.observe.machine.assignments import LISTS
 from whycuda.observe.machine.variables import with_places
+from whycuda.observe.trace.shell_scripts import statements_in_scripts
 
 
 def place_of(inquiry: Inquiry, part: Part) -> str | None:
@@ -26,7 +26,8 @@ def place_of(inquiry: Inquiry, part: Part) -> str | None:
 
 def _line_of_script(inquiry: Inquiry, part: Part) -> str | None:
     """Return the last line that sets the variable, one that spells out the entry before others."""
-    setting = (it for it in statements_in_scripts(inquiry) if part.name in it[1].assignments)
+    script = statements_in_scripts(inquiry.command, inquiry.failure.trace)
+    setting = (it for it in script if part.name in it[1].assignments)
     lines = [(place, statement.assignments[part.name]) for place, statement in setting]
     name = os.path.basename(part.entry or "")
     spelt = [place for place, word in lines if name in word]

@@ -18,6 +18,7 @@ from whycuda.observe.trace.reading.loader_logs import read_loader_logs
 from whycuda.observe.trace.reading.lost_status import with_lost_status
 from whycuda.observe.trace.reading.notes import read_notes
 from whycuda.observe.trace.reading.processes import Joined, joined_processes
+from whycuda.observe.trace.reading.relayed import with_relayed_errors
 from whycuda.observe.trace.variables import TraceVariables
 
 _LINES_OF_EACH_LOG, _LINES_OF_ALL_LOGS = 100, 400
@@ -53,9 +54,9 @@ def read_trace(
     joined = _in_order(list(joined_processes(command, variables, notes, logs, witnessed.members)))
     processes = (
         replace(it, began=it.began - witnessed.began, ended=it.ended - witnessed.began)
-        for it in with_endings(joined, trace)
+        for it in with_relayed_errors(with_endings(joined, trace), notes)
     )
-    return with_lost_status(replace(trace, processes=tuple(processes)))
+    return with_lost_status(replace(trace, processes=tuple(processes)), command)
 
 
 def _in_order(joined: list[Joined]) -> list[Joined]:

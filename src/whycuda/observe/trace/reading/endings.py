@@ -13,6 +13,7 @@ from whycuda.observe.trace.reading.lacking import with_what_lacks
 from whycuda.observe.trace.reading.loader_logs import Logged
 from whycuda.observe.trace.reading.notes import Noted
 from whycuda.observe.trace.reading.processes import Joined
+from whycuda.observe.trace.statements import ends_the_program
 from whycuda.observe.trace.statuses import REFUSED_BY_LOADER, has_crashed
 
 
@@ -23,8 +24,9 @@ def with_endings(joined: Sequence[Joined], trace: Trace) -> list[TracedProcess]:
     if joined and not (trace.hung or trace.stopped):
         statuses[joined[0][0].pid] = trace.ending.status
     processes = [_with_own_ending(*each, statuses, trace) for each in joined]
-    if trace.ending.status and not (trace.hung or trace.stopped):
-        processes = _with_printed(processes, [noted for _, noted, _ in joined], trace)
+    if not (trace.hung or trace.stopped):
+        told = _with_printed(processes, [noted for _, noted, _ in joined], trace)
+        processes = told if trace.ending.status else list(map(_if_uncaught, processes, told))
     return [
         _with_crash_site(_with_lacking(process), log, trace)
         for process, (_, _, log) in zip(processes, joined, strict=True)
@@ -88,6 +90,13 @@ def _with_printed(
         for at in _authors(chain[0].frames, silent, processes) or ([] if known else silent[-1:]):
             processes[at] = replace(processes[at], errors=chain)
     return processes
+
+
+def _if_uncaught(process: TracedProcess, told: TracedProcess) -> TracedProcess:
+    """Return a Python without the hook as failed, if nothing can have caught what it printed."""
+    outermost = next((frame for it in told.errors[:1] for frame in it.frames), None)
+    is_uncaught = outermost and not process.import_path and ends_the_program(outermost)
+    return replace(told, status=told.status or 1) if is_uncaught else process
 
 
 def _gist(error: RaisedError) -> tuple[str, str]:

@@ -188,6 +188,8 @@ def _errors(fields: Sequence[str]) -> Iterator[RaisedError]:
     while fields:
         end = int(fields[0]) + 1
         kind, message, path, owner, *frames = fields[1:end]
+        if kind == "_Error" and message.startswith("No module named"):  # from `python -m`
+            kind = "ModuleNotFoundError"
         yield RaisedError(
             type=kind,
             message=message,

@@ -14,6 +14,7 @@ _RETURN = compile("", "", "exec").co_code[-1 if sys.version_info < (3, 6) else -
 _threads = __import__("thread" if str is bytes else "_thread")
 _main_thread = _threads.get_ident()
 _has_uncaught = False
+_last_kept = None
 
 
 def watch():
@@ -32,7 +33,7 @@ def watch():
             faulthandler.enable(log.descriptor)
     if log.option("may-hang"):
         _offer_stack()
-    return {"sys.excepthook": _note_uncaught}
+    return {"sys.excepthook": _note_uncaught, "compile": _note_kept_error}
 
 
 @log.quietly
@@ -100,6 +101,15 @@ def _note_uncaught(hook, kind, error, traceback):
     _has_uncaught = True
     _note_error("uncaught", error, traceback)
     log.flush()
+
+
+def _note_kept_error(*unused):
+    """Note the exception that a notebook's kernel is showing. It may be killed before its end."""
+    global _last_kept
+    error = getattr(sys, "last_value", None)
+    if error is not None and id(error) != _last_kept and not _has_uncaught:
+        _last_kept = id(error)
+        _note_error("printed", error, getattr(sys, "last_traceback", None))
 
 
 @log.quietly

@@ -12,6 +12,8 @@ _FIRST_FOLDER = log.quietly(os.getcwd)() or ""
 
 def full_path(name):
     """Return the path of a file of code. Old Pythons keep it as it was given."""
+    # A notebook names each cell after the process too, and so differently in each run.
+    name = name.replace("_%d%s" % (os.getpid(), os.sep), os.sep)
     return name if name.startswith("<") else os.path.normpath(os.path.join(_FIRST_FOLDER, name))
 
 

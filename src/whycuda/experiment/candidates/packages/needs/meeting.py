@@ -14,6 +14,7 @@ from whycuda.experiment.candidates.packages.moves import Move, Mover, Reach
 from whycuda.experiment.candidates.packages.needs.messages import told_needs
 from whycuda.experiment.candidates.packages.needs.missing import missing_needs, vouched_for
 from whycuda.experiment.candidates.packages.needs.need import Need
+from whycuda.experiment.candidates.packages.needs.programs import plug_in_needs, program_needs
 from whycuda.experiment.candidates.packages.needs.stated import stated_needs
 from whycuda.experiment.candidates.packages.published import version_of
 from whycuda.experiment.candidates.packages.together import fewest_moves
@@ -31,6 +32,7 @@ def meeting_needs(mover: Mover, only: str | None) -> Iterator[Hypothesis]:
     installed = mover.installed
     vouched = vouched_for(installed)
     found = [*missing_needs(installed, vouched), *stated_needs(installed)]
+    found += (*program_needs(installed, vouched), *plug_in_needs(installed, vouched))
     found = sorted((*found, *told_needs(installed, vouched)), key=lambda need: need.odds)
     distinct: dict[tuple[str, SpecifierSet], Need] = {}
     for need in (it for it in found if only in (None, name_of(it.requirement))):
@@ -43,6 +45,12 @@ def meeting_needs(mover: Mover, only: str | None) -> Iterator[Hypothesis]:
         leads = partial(_meeting_all, mover, small)
         odds = max(Odds.POSSIBLE, small[0].odds)
         yield Hypothesis("meeting every stated requirement", odds, leads, downloads=True)
+
+
+def installing_programs(mover: Mover) -> Iterator[Hypothesis]:
+    """Yield only the ways to get the programs that the environment lacks."""
+    for need in program_needs(mover.installed, vouched_for(mover.installed)):
+        yield from _either_side(mover, need)
 
 
 def _either_side(mover: Mover, need: Need) -> Iterator[Hypothesis]:
@@ -140,6 +148,9 @@ def _meeting_all(mover: Mover, needs: Sequence[Need]) -> Iterator[Lead]:
 def _summary(installed: Installed, need: Need) -> str:
     name = name_of(need.requirement)
     is_there = name in installed.originals
+    if need.program:
+        lacker = installed.title(name) if is_there else "the environment"
+        return f"{need.asker} runs `{need.program}`, which {lacker} does not have"
     if need.module and is_there:
         return f"{need.asker} imports `{need.module}`, which {installed.title(name)} does not have"
     if need.module:

@@ -18,3 +18,5 @@ class Need(NamedTuple):
     """The package whose metadata states it, and whose other releases may ask for less."""
     module: str | None = None
     """The module for whose sake it is wanted."""
+    program: str | None = None
+    """Or else the program."""

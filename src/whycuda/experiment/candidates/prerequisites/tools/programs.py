@@ -23,8 +23,11 @@ from whycuda.experiment.candidates.prerequisites.tools.compilers import COMPILER
 from whycuda.experiment.candidates.prerequisites.tools.sought import missing_programs
 from whycuda.experiment.candidates.prerequisites.tools.toolkits import NVCC
 from whycuda.experiment.inquiry import Odds
-from whycuda.host.environ import program_names
+from whycuda.host.environ import listed_folders, program_names
+from whycuda.host.files import read_or_empty
+from whycuda.host.shell.python_words import is_python
 from whycuda.knowledge.supplies import Supply, all_supplies
+from whycuda.model.repairs import LinkLibrary
 
 _BUILD_TOOLS = ("cmake", "ninja")
 _MOST_COPIES = 2
@@ -81,7 +84,7 @@ def _options(
         )
 
     copies = runnable(it for file in files for it in copies_of(scene, "programs", file))
-    for path in islice(copies, _MOST_COPIES):
+    for path in islice((it for it in copies if not _is_foreign(scene, it)), _MOST_COPIES):
         yield from _ways(scene, name, path)
     for aside in fetched(scene, supplies if may_download else (), find):
         why = None if taken else f"{_asker(scene, name)} needs the program `{name}`"
@@ -89,18 +92,35 @@ def _options(
         yield from (aside.completing(option, why) for option in ways)
 
 
+def _is_foreign(scene: Scene, path: str) -> bool:
+    """Whether it is another Python's console script, which would work on that one's packages."""
+    is_own = os.path.dirname(path) == os.path.dirname(scene.target.executable)
+    is_script = re.match(rb"#!(.*python|/bin/sh\n'''exec)", read_or_empty(path, 256))
+    has_own_python = scene.target.site_packages
+    return bool(is_script and has_own_python) and not (is_own or scene.process.is_python)
+
+
 def _ways(scene: Scene, name: str, path: str, kin: Sequence[str] = ()) -> Iterator[Option]:
     """Yield the ways to get a program on PATH, with those of its `kin` that lie beside it."""
     folder, asker = os.path.dirname(path), _asker(scene, name)
-    is_own = folder == os.path.dirname(scene.target.executable) and scene.target.flavour != "system"
+    is_changeable = scene.target.site_packages and scene.target.flavour != "system"
+    own = os.path.dirname(scene.target.executable) if is_changeable else None
+    is_own = folder == own
     why = "the environment is not activated" if is_own else f"{folder} is not on PATH"
     summary = f"{asker} does not find the program `{name}`, because {why}"
     if taken := scene.which(name):
         summary = f"{taken} is not a release that {asker} can use"
     beside = scene.view.names(folder)
     links = {it: os.path.join(folder, it) for it in (name, *kin) if it in beside}
+    # A virtual environment's Python forgets its packages when it is started through a link.
+    may_link = os.name != "nt" and not (is_own or is_python(name))
+    is_active = own in listed_folders(scene.environ.get("PATH", ""))
+    if own and may_link and is_active and not (taken or scene.process.is_python):  # no pin acts
+        free = {it: to for it, to in links.items() if not os.path.lexists(os.path.join(own, it))}
+        made = tuple(LinkLibrary(os.path.join(own, it), to) for it, to in free.items())
+        yield Option(_cause(name), name, summary, "link it into the environment", made)
     # The folder's other programs, a Python perhaps among them, must not hide those in use.
-    if os.name != "nt" and not is_own and any(scene.which(it) for it in beside if it not in links):
+    if may_link and any(scene.which(it) for it in beside if it not in links):
         repairs = with_links(scene.inquiry, "PATH", links)
         yield Option(_cause(name), name, summary, "link it into a folder on PATH", repairs)
     yield Option(_cause(name), name, summary, "put its folder on PATH", (on_list("PATH", folder),))
