@@ -64,7 +64,8 @@ def python_above(process: TracedProcess, trace: Trace) -> TracedProcess | None:
             if earlier.is_python:
                 return earlier
             pids.add(earlier.parent)
-    return None
+    # A short program's parent is often unknown, but all descend from the first process.
+    return next((it for it in trace.processes[:1] if it.is_python and it is not process), None)
 
 
 def is_shown(error: RaisedError, output: str) -> bool:
