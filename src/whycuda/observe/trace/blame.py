@@ -102,7 +102,7 @@ def _failure_below(process: TracedProcess, trace: Trace) -> TracedProcess | None
 
 def _may_have_caused(step: TracedProcess, last: TracedProcess) -> bool:
     """Whether a script's earlier step has died, and the last one may only lack its results."""
-    if not step.is_passed_over or step.ended >= last.began:
+    if not (step.is_python and step.is_passed_over) or step.ended >= last.began:
         return False
     lacks_input = not last.errors or last.errors[-1].type == "FileNotFoundError"
     return lacks_input or any(it.module for it in step.errors)
