@@ -142,7 +142,9 @@ def test_windows_line_ends_are_named(project):
 
 
 @isolated
-@pytest.mark.skipif(not shutil.which("cmake", path=os.defpath), reason="needs CMake")
+@pytest.mark.skipif(
+    not all(shutil.which(it, path=os.defpath) for it in ("cmake", "make")), reason="needs CMake"
+)
 def test_a_package_that_cmake_does_not_find(project):
     project.write("", "deps/lib/cmake/Solver/SolverConfig.cmake")
     project.write("project(a NONE)\nfind_package(Solver REQUIRED)", "CMakeLists.txt")
