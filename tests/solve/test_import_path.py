@@ -29,6 +29,14 @@ def test_only_the_hiding_package_of_a_shared_folder_is_passed_over(project):
     assert "PYTHONPATH" not in str(report["findings"][0]["remedies"])  # `plots` is only there
 
 
+def test_a_projects_own_environment_that_has_the_module_is_named(project):
+    project.write("", ".venv/lib/python3.11/site-packages/arrays/__init__.py")
+    project.write("import arrays")
+    idle = project.folder / ".venv"
+    first = summaries(project.solve("--offline"))[0]
+    assert first == f"arrays is installed in {idle}, and the command ran another Python"
+
+
 def test_an_installed_package_gives_way_only_to_the_project_that_it_hides(project):
     project.install("datasets", "3.0", {"datasets/__init__.py": "hub = 1"})
     project.write("", "datasets/coco.py")

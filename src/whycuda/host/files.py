@@ -1,6 +1,7 @@
 """Reads files and folders that may be gone or forbidden, as those in /proc often are."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -38,6 +39,13 @@ def nearest_existing(path: str) -> str:
     while not os.path.lexists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)
     return path
+
+
+def is_root_in_users_folder(folder: str) -> bool:
+    """Whether root would leave files in another user's folder, on which that user then fails."""
+    with suppress(OSError):
+        return sys.platform != "win32" and os.geteuid() == 0 and os.stat(folder).st_uid != 0
+    return False
 
 
 def ancestors(path: str) -> Iterator[str]:

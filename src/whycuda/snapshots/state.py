@@ -3,7 +3,7 @@
 import os
 import sys
 
-from whycuda.host.files import nearest_existing
+from whycuda.host.files import is_root_in_users_folder, nearest_existing
 
 
 def state_folder() -> str:
@@ -18,9 +18,8 @@ def state_folder() -> str:
 
 def make_state_folder(folder: str) -> None:
     """Create a folder for this user's state, or raise OSError."""
-    owner = os.stat(nearest_existing(folder)).st_uid
     # Under sudo, root's folders in a user's home would later keep that user from repairing.
-    if sys.platform != "win32" and os.geteuid() == 0 != owner:
+    if is_root_in_users_folder(nearest_existing(folder)):
         raise PermissionError(folder)
     os.makedirs(folder, mode=0o700, exist_ok=True)
 

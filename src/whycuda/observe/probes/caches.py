@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from string import Template
 
 from whycuda.host.environ import home_folder
-from whycuda.host.files import nearest_existing
+from whycuda.host.files import is_root_in_users_folder, nearest_existing
 from whycuda.host.processes.starting import Processes
 from whycuda.model.guard import SystemFault
 from whycuda.registry.hooks import Hook
@@ -51,13 +51,6 @@ def cache_variables(environ: Mapping[str, str], folder: str, scratch: str) -> di
         with contextlib.suppress(SystemFault):
             variables.update(_MOVE_CACHES(known.id, environ, scratch))
     return variables
-
-
-def is_root_in_users_folder(folder: str) -> bool:
-    """Whether root would leave files in another user's folder, on which that user then fails."""
-    with contextlib.suppress(OSError):
-        return sys.platform != "win32" and os.geteuid() == 0 and os.stat(folder).st_uid != 0
-    return False
 
 
 def _is_usable(folder: str) -> bool:

@@ -15,11 +15,12 @@ import msgspec
 from msgspec.structs import replace
 
 from whycuda.host.environ import home_folder
+from whycuda.host.files import is_root_in_users_folder
 from whycuda.host.processes.starting import Processes, Unavailable
 from whycuda.model.observed.probes import Job
 from whycuda.model.observed.target import Target
 from whycuda.model.pins.manifest import Pin
-from whycuda.observe.probes.caches import cache_variables, is_root_in_users_folder, scratch_for
+from whycuda.observe.probes.caches import cache_variables, scratch_for
 from whycuda.observe.probes.children import Child, Died, ScriptCall, describe_death
 
 _PATIENT_SECONDS = 300

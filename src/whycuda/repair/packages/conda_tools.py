@@ -3,8 +3,8 @@
 import os
 import shutil
 
+from whycuda.host.files import is_root_in_users_folder
 from whycuda.model.observed.target import Target
-from whycuda.observe.probes.caches import is_root_in_users_folder
 from whycuda.repair.disk.changes import StepError
 from whycuda.repair.packages.installers import find_in, find_tool, find_user_tool, run_installer
 

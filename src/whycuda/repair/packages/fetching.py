@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
+from whycuda.host.files import is_root_in_users_folder
 from whycuda.loaders.view import FileView
 from whycuda.model.observed.target import Target
 from whycuda.observe.installed.records import Distribution, distributions_in
 from whycuda.observe.installed.requirements import name_of, parse_requirement
-from whycuda.observe.probes.caches import is_root_in_users_folder
 from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import StepError, Tell
 from whycuda.repair.packages.dependencies import is_met

@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from whycuda.host.files import is_root_in_users_folder
 from whycuda.model.requirements import requirement_name
 from whycuda.observe.installed.requirements import name_of, parse_requirement
-from whycuda.observe.probes.caches import is_root_in_users_folder
 from whycuda.repair.disk import files
 from whycuda.repair.disk.changes import StepError
 from whycuda.repair.packages.downloads import Downloads

@@ -1,4 +1,4 @@
-"""Puts the user's project on the import path, where the module that was not found lies in it."""
+"""Looks in the user's project, and in its environment, for a module that was not found."""
 
 import os
 from collections.abc import Iterator
@@ -11,8 +11,10 @@ from whycuda.experiment.inquiry import Hypothesis, Inquiry, Lead, Odds
 from whycuda.experiment.ownership import is_users
 from whycuda.host.environ import home_folder
 from whycuda.host.files import ancestors
-from whycuda.model.findings import Evidence
+from whycuda.loaders.view import FileView
+from whycuda.model.findings import Evidence, Finding, Remedy
 from whycuda.model.repairs import PinVariables
+from whycuda.observe.projects.folders import environments_in, project_folders
 from whycuda.repair.disk.files import is_inside
 from whycuda.rules.findings import machine_finding
 from whycuda.rules.remedies.changes import in_this_shell
@@ -26,6 +28,8 @@ def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
     if missing and (folder := project_folder_with(inquiry, missing)):
         about = f"{folder} on the import path"
         yield seen_fault(inquiry, about, Odds.EVIDENT, [_lead(folder, missing)])
+    elif missing and (finding := _of_idle_environment(inquiry, missing.partition(".")[0])):
+        inquiry.suspect(finding)
 
 
 def project_folder_with(inquiry: Inquiry, module: str) -> str | None:
@@ -37,6 +41,23 @@ def project_folder_with(inquiry: Inquiry, module: str) -> str | None:
         is_new = folder not in process.import_path and is_users(path, process)
         if is_new and holds_module(folder, module):
             return folder
+    return None
+
+
+def _of_idle_environment(inquiry: Inquiry, module: str) -> Finding | None:
+    """Return the finding where the project's own environment has the module, and did not run."""
+    used, view = inquiry.stager.snapshot.target, FileView()
+    tops = project_folders(inquiry.command.working_folder)
+    for prefix in (it for top in tops for it in environments_in(top)):
+        sites = view.find_all([prefix], "lib/python*/site-packages", "Lib/site-packages")
+        is_idle = os.path.realpath(prefix) != os.path.realpath(used.prefix or "")
+        if is_idle and any(holds_module(site, module) for site in sites):
+            summary = f"{module} is installed in {prefix}, and the command ran another Python"
+            remedy = Remedy.of("activate that environment, or start the program with its Python")
+            evidence = [Evidence("ran", used.executable)]
+            return machine_finding(
+                "config-invalid", "activation", summary, evidence, [remedy], stage="launch"
+            )
     return None
 
 
