@@ -140,3 +140,12 @@ def test_a_pin_in_condas_file_counts_for_a_package_that_is_installed(project):
     assert changes_tried(project.solve("--yes", "--no-project")) == [
         "with trees downgraded from 1.4.0 to 1.1.0"
     ]
+
+
+def test_a_less_old_release_is_tried_if_the_oldest_cannot_be_installed(project):
+    for minor in range(9):
+        text = f"def keys(): return ['weights', 'positions'][:{1 + (minor < 6)}]"
+        release = project.install if minor == 8 else project.publish
+        release("nets", f"4.{minor}", module("nets", text), requires=["gone"] * (minor < 2))
+    project.write("import nets\nweights, positions = nets.keys()")
+    assert installed_by(project.solve("--yes")) == {"nets==4.5"}

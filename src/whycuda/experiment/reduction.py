@@ -1,7 +1,7 @@
 """Reduces a command to the fewest imports of installed packages that fail the same way."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from whycuda.experiment.bench import Bench, Outcome, Subject, Variation, combined
 from whycuda.experiment.bisection import Effect, fewest
@@ -23,8 +23,7 @@ def reduced(bench: Bench, failure: Failure, kept: Variation) -> Subject | None:
 
     def attempt(earlier: list[str]) -> tuple[Command, Outcome]:
         lines = [*(it for it in history if it in earlier), last]
-        words = (process.executable, "-c", "\n".join([_WITHOUT_WORKING_FOLDER, *lines]))
-        command = Command(words, process.environ, process.working_folder)
+        command = command_for(lines, process)
         only = Variation(f"only `{'; '.join(lines)}`" if len(lines) < 4 else "only the imports")
         change = combined([kept])._replace(words=only.words)
         return command, bench.attempt(Subject(command, failure, is_whole=False), change)
@@ -38,6 +37,12 @@ def reduced(bench: Bench, failure: Failure, kept: Variation) -> Subject | None:
         return None
     command, outcome = attempt(needed)
     return Subject(command, outcome.failure, is_whole=False) if outcome.failure else None
+
+
+def command_for(lines: Sequence[str], process: TracedProcess) -> Command:
+    """Return the command that runs these lines in the Python of a process."""
+    words = (process.executable, "-c", "\n".join([_WITHOUT_WORKING_FOLDER, *lines]))
+    return Command(words, process.environ, process.working_folder)
 
 
 def _failing_statement(failure: Failure, process: TracedProcess) -> str | None:
@@ -63,10 +68,14 @@ def _import_at(place: Frame, process: TracedProcess) -> str | None:
     """Return the user's statement at a place, if it imports only what is not the user's."""
     here = [it for it in statements_around(place, process) if it.lineno == place.line]
     imports = [it for it in here if isinstance(it, ast.Import | ast.ImportFrom)]
-    names = [name for it in imports for name in _modules_in(it)]
-    if here == imports and all(name and not _is_own(name, process) for name in names):
+    if here == imports and all(runs_no_users_code(it, process) for it in imports):
         return "; ".join(map(ast.unparse, imports))
     return None
+
+
+def runs_no_users_code(statement: ast.Import | ast.ImportFrom, process: TracedProcess) -> bool:
+    """Whether an import names, by their full names, only modules that are not the user's."""
+    return all(name and not _is_own(name, process) for name in _modules_in(statement))
 
 
 def _modules_in(statement: ast.Import | ast.ImportFrom) -> list[str | None]:

@@ -18,6 +18,7 @@ from whycuda.model.guard import guarded
 from whycuda.repair.disk.changes import StepError
 
 _MOST_CHANGES = 8
+"""Of those that get past no line of the program. The budget bounds the others."""
 _MOST_DETOURS = 2
 
 
@@ -27,6 +28,8 @@ class _Task(NamedTuple):
     hypothesis: Hypothesis
     leads: Iterator[Lead] | None = None
     """Where its leads were left off, to follow one that helped."""
+    is_repeat: bool = False
+    """Whether another path has come to the same failure before."""
 
 
 @dataclass
@@ -55,6 +58,8 @@ class Search:
     _worked_around: set[str] = field(default_factory=set)
     """The hypotheses that gave a workaround, and so are not ruled out."""
     _detours: list[Step] = field(default_factory=list)
+    _met: list[Failure] = field(default_factory=list)
+    """The failures that have been looked into."""
     _queue: list[tuple[tuple[float, ...], _Task]] = field(default_factory=list)
     _order: Iterator[int] = field(default_factory=itertools.count)
 
@@ -80,18 +85,21 @@ class Search:
         return [task.hypothesis.about for _, task in sorted(self._queue)]
 
     def _open(self, path: Path, inquiry: Inquiry, least: Odds | None = None) -> None:
-        is_bug = inquiry.failure.looks_like_a_bug
+        failure = inquiry.failure
+        is_bug = failure.looks_like_a_bug
+        is_repeat = any(it.place == failure.place and it.says_the_same(failure) for it in self._met)
+        self._met.append(failure)
         for hypothesis in all_hypotheses(inquiry, self.unchecked):
             is_too_dear = is_bug and hypothesis.turn + hypothesis.downloads > Odds.POSSIBLE
             is_too_dear &= not hypothesis.even_for_a_bug
             if not is_too_dear and (least is None or hypothesis.turn <= least):
-                self._push(_Task(path, inquiry, hypothesis))
+                self._push(_Task(path, inquiry, hypothesis, is_repeat=is_repeat))
 
     def _push(self, task: _Task) -> None:
         path, hypothesis = task.path, task.hypothesis
         # Getting past a line is worth much. Getting further within one may be a blind alley.
         worth = path.lines_passed * 2 - (len(path.leads) - path.lines_passed) / 2
-        rank = hypothesis.turn - worth + (task.leads is not None)
+        rank = hypothesis.turn - worth + (task.leads is not None) + task.is_repeat
         heapq.heappush(self._queue, ((rank, hypothesis.downloads, next(self._order)), task))
 
     def _work_on(self, task: _Task) -> None:
@@ -156,7 +164,7 @@ class Search:
                 self._drop_other_ways(path, path.last.failure)
         self.hint = self.hint or path
         is_open = path.last and not path.last.failure.may_come_from_isolation
-        if path.last and is_open and len(path.leads) < _MOST_CHANGES:
+        if path.last and is_open and len(path.leads) - path.lines_passed < _MOST_CHANGES:
             self._open(path, path.last)
 
     def _drop_other_ways(self, path: Path, left: Failure) -> None:

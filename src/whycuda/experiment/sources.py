@@ -1,6 +1,7 @@
 """Reads the user's code at the place of a failure. Nothing is run."""
 
 import ast
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -26,6 +27,14 @@ def statements_around(place: Frame, process: TracedProcess) -> list[ast.stmt]:
     """Return the statements that hold a line, outermost first."""
     statements = (it for it in ast.walk(syntax_of(place.file, process)) if isinstance(it, ast.stmt))
     return [it for it in statements if it.lineno <= place.line <= (it.end_lineno or it.lineno)]
+
+
+def names_in(node: ast.AST, use: type[ast.expr_context]) -> Iterator[str]:
+    """Yield the names that are read, or that are stored to. `self.env` counts as `env`."""
+    for it in ast.walk(node):
+        match it:
+            case ast.Name(name, context) | ast.Attribute(ast.Name("self"), name, context):
+                yield from [name] * isinstance(context, use)
 
 
 def deciding_line(place: Frame, process: TracedProcess) -> Frame:

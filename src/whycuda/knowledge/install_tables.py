@@ -131,6 +131,11 @@ def install_tables() -> dict[str, InstallTable]:
     return {it.package: it for it in sorted(tables, key=lambda it: bool(it.framework))}
 
 
+def table_for_module(module: str) -> InstallTable | None:
+    """Return the table of the system that has this top-level module, if it has one."""
+    return next((table_of(it.id) for it in known_systems() if module in it.modules), None)
+
+
 def is_frameworks_index(url: str) -> bool:
     """Whether an address is that of a framework's own package index."""
     indexes = (table.index for table in install_tables().values() if table.index)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from whycuda.experiment.candidates import advice, scripts
+from whycuda.experiment.candidates import advice, guarded_imports, scripts
 from whycuda.experiment.candidates.import_path import hiding, project
 from whycuda.experiment.candidates.installations import hypotheses as installations
 from whycuda.experiment.candidates.packages import hypotheses as packages
@@ -35,5 +35,9 @@ _KINDS: tuple[Callable[[Inquiry], Iterable[Hypothesis]], ...] = (
 def all_hypotheses(inquiry: Inquiry, unchecked: list[Unchecked]) -> list[Hypothesis]:
     """Return those of every kind. A kind that itself fails is added to `unchecked`."""
     guard = Guard("some kinds of change", unchecked)
-    found = [hypothesis for kind in _KINDS for hypothesis in guard(kind, inquiry)]
+
+    def of_each_kind(about: Inquiry) -> list[Hypothesis]:
+        return [hypothesis for kind in _KINDS for hypothesis in guard(kind, about)]
+
+    found = [*guard(guarded_imports.hypotheses, inquiry, of_each_kind), *of_each_kind(inquiry)]
     return [it for it in found if it.turn == Odds.EVIDENT or not inquiry.is_settled]

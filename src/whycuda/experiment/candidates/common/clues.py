@@ -6,10 +6,21 @@ from collections.abc import Iterable
 
 from whycuda.experiment.failures import Failure
 from whycuda.logs.cleaning.prefixes import without_colours
+from whycuda.model.trace import RaisedError
+from whycuda.observe.trace.reading.lacking import with_what_lacks
 
 RISK = r"(?i:unsafe|insecure|own risk|security|vulnerability|arbitrary code|untrusted)"
 
 _LONGEST_END = 12_000
+_MOST_SURVIVED = 2
+_SURVIVED = {
+    "ModuleNotFoundError": re.compile(r"No module named '[\w.]+'"),
+    "ImportError": re.compile(r"cannot import name '\w+' from '[\w.]+'"),
+    "AttributeError": re.compile(r"module '[\w.]+' has no attribute '\w+'"),
+    "TypeError": re.compile(
+        r"(?<![\w.])[\w.]+\(\) (?:got an unexpected keyword argument '\w+'|takes \d+ positional)"
+    ),
+}
 # Python's build leaves these out, with a mere remark, where their libraries' headers are missing.
 _OPTIONAL_IN_A_BUILD = re.compile(
     r"_(bz2|ctypes|curses|g?dbm|hashlib|lzma|sqlite3|ssl|tkinter|uuid|zstd)|readline|zlib"
@@ -53,6 +64,19 @@ def paths_named(failure: Failure) -> list[str]:
 def lacking_modules(failure: Failure) -> set[str]:
     """Return the top-level names of the modules that were not found, or that lack a name."""
     return {error.module.partition(".")[0] for error in failure.errors if error.module}
+
+
+def survived_errors(failure: Failure) -> list[RaisedError]:
+    """Return the last errors of a lacking name that the program printed, and went on after.
+
+    A loop that skips each file, or a thread that dies, leaves the program to fail for want of data.
+    """
+    own, found = failure.text, dict[str, RaisedError]()
+    for line in without_colours(failure.trace.output[-_LONGEST_END:]).splitlines()[::-1]:
+        for kind, pattern in _SURVIVED.items():
+            if (said := pattern.search(line)) and said[0] not in own:
+                found.setdefault(said[0], RaisedError(type=kind, message=said[0]))
+    return [with_what_lacks(it, ()) for it in found.values()][:_MOST_SURVIVED]
 
 
 def unbuilt_module(failure: Failure) -> str | None:

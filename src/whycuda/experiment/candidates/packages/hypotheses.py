@@ -13,6 +13,7 @@ from whycuda.experiment.candidates.packages import (
 )
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.moves import Mover, Reach
+from whycuda.experiment.candidates.packages.needs.frameworks import absent_frameworks
 from whycuda.experiment.candidates.packages.needs.meeting import installing_programs, meeting_needs
 from whycuda.experiment.candidates.packages.optional import removals
 from whycuda.experiment.candidates.packages.releases.search import ReleaseSearch
@@ -50,6 +51,7 @@ def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
         return
     only = sole_provider(mover.installed)
     yield from meeting_needs(mover, only)
+    yield from absent_frameworks(mover)
     if slip := slip_in(mover.installed):
         inquiry.suspect(slip)
         return
@@ -74,17 +76,11 @@ def _other_releases(mover: Mover, only: str | None) -> Iterator[Hypothesis]:
     yield from () if only else earlier_states.dependencies_of_their_time(mover)
     yield from (_hypothesis(it, Reach.DEPENDENTS, thorough=True) for it in small)
     yield from () if only else removals(installed)
-    if not _only_lacks_a_package(installed):
+    if not installed.only_lacks_a_package:  # gigabytes of a framework are the wrong cure for that
         yield from () if only else earlier_states.earlier_years(mover, suspects)
         yield from (
             _hypothesis(it, Reach.FRAMEWORKS, thorough=True) for it in (*searches, *hunches)
         )
-
-
-def _only_lacks_a_package(installed: Installed) -> bool:
-    """Whether a whole package is missing, for which gigabytes of a framework are the wrong cure."""
-    missing = (it.module for it in installed.failure.errors if it.type == "ModuleNotFoundError")
-    return any(it and not installed.providers_of(it) for it in missing)
 
 
 def _hypothesis(search: ReleaseSearch, reach: Reach, *, thorough: bool = False) -> Hypothesis:

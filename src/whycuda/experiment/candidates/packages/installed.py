@@ -12,6 +12,7 @@ from whycuda.experiment.candidates.common.owners import top_names
 from whycuda.experiment.inquiry import Inquiry
 from whycuda.experiment.ownership import is_compiled_in
 from whycuda.knowledge.portability import LIBRARY_WHEELS
+from whycuda.model.repairs import ReplacePackages
 from whycuda.model.requirements import normalised
 from whycuda.model.trace import Frame, TracedImport, TracedProcess
 from whycuda.observe.installed.requirements import requirements_of
@@ -31,8 +32,9 @@ class Installed:
         self.snapshot = inquiry.stager.snapshot
         self.python = self.snapshot.target.python_version
         self.packages = inquiry.stager.packages(inquiry.kept_repairs)
-        self.originals = inquiry.stager.packages(()) if inquiry.kept else self.packages
-        """As they really are."""
+        others = [it for it in inquiry.kept_repairs if not isinstance(it, ReplacePackages)]
+        self.originals = inquiry.stager.packages(others) if inquiry.kept else self.packages
+        """As they really are, in the folders that the kept changes leave on the import path."""
 
     def title(self, name: str) -> str:
         """Return a package's name with the version that the user has."""
@@ -108,6 +110,12 @@ class Installed:
         )
         files = filter(None, (self.owner_of(error.path) for error in self.failure.errors))
         return list(dict.fromkeys((*lacking, *self.named, *self.in_traceback, *files)))
+
+    @property
+    def only_lacks_a_package(self) -> bool:
+        """Whether the failure is that a whole package is missing."""
+        missing = (it.module for it in self.failure.errors if it.type == "ModuleNotFoundError")
+        return any(it and not self.providers_of(it) for it in missing)
 
     @cached_property
     def frameworks(self) -> set[str]:

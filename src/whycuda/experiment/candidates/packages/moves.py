@@ -111,6 +111,14 @@ class Mover:
                 )
         return None
 
+    def adding(self, wanted: Sequence[Requirement], index_url: str | None) -> Move | None:
+        """Return the move that brings new packages and breaks no requirement, if there is one."""
+        limits = [*self._pins(self._fixed((), Reach.ALONE)), *self._stated_limits(())]
+        chosen = self._resolved(Index(self._stager.downloads, index_url), wanted, limits, None)
+        now = {name: it.version for name, it in self.installed.packages.items()}
+        names = (it for it in (*map(name_of, wanted), *chosen) if chosen.get(it) != now.get(it))
+        return Move({it: chosen[it] for it in names}, index_url) if chosen else None
+
     def _completed(self, asked: Packages, reach: Reach, dependents: _Dependents) -> Packages | None:
         """Add, a level at a time, what is needed. The installer's resolver says which releases.
 

@@ -20,7 +20,8 @@ from whycuda.repair.packages.dependencies import is_met
 def hypotheses(mover: Mover, suspects: Sequence[Suspect]) -> Iterator[Hypothesis]:
     for suspect in (it for it in suspects if it.provides or not it.lack):
         for sibling in map(Requirement, siblings_of(suspect.name)):
-            if not is_met(sibling, mover.installed.packages):
+            drops_the_gpu = "cpu" in sibling.name and "cpu" not in suspect.name
+            if not (drops_the_gpu or is_met(sibling, mover.installed.packages)):
                 about, leads = (
                     f"{sibling} for {suspect.name}",
                     partial(_leads, mover, suspect, sibling),

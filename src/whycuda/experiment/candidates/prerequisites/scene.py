@@ -119,7 +119,8 @@ class Scene:
     def owner_of(self, path: str | None) -> str:
         """Return a file's module or name, or else the failing code's, as a sentence's subject."""
         if path and not is_standard(path, self.process) and "_ctypes" not in path:
-            return self.module_of(path) or os.path.basename(path)
+            module = None if parse_name(path).family else self.module_of(path)
+            return module or os.path.basename(path)
         files = (it.file for it in self.failure.frames if not is_standard(it.file, self.process))
         own = "your code" if self.process.is_python else "the command"
         return self.module_of(next(reversed(list(files)), None)) or own

@@ -19,6 +19,7 @@ from whycuda.observe.trace.reading.lost_status import with_lost_status
 from whycuda.observe.trace.reading.notes import read_notes
 from whycuda.observe.trace.reading.processes import Joined, joined_processes
 from whycuda.observe.trace.reading.relayed import with_relayed_errors
+from whycuda.observe.trace.reading.workers import with_workers_error
 from whycuda.observe.trace.variables import TraceVariables
 
 _LINES_OF_EACH_LOG, _LINES_OF_ALL_LOGS = 100, 400
@@ -52,9 +53,10 @@ def read_trace(
     )
     notes, logs = read_notes(folder.notes), read_loader_logs(folder.loader_logs)
     joined = _in_order(list(joined_processes(command, variables, notes, logs, witnessed.members)))
+    ended = [with_workers_error(it, joined) for it in with_endings(joined, trace)]
     processes = (
         replace(it, began=it.began - witnessed.began, ended=it.ended - witnessed.began)
-        for it in with_relayed_errors(with_endings(joined, trace), notes)
+        for it in with_relayed_errors(ended, notes)
     )
     return with_lost_status(replace(trace, processes=tuple(processes)), command)
 

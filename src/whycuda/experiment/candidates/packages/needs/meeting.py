@@ -14,6 +14,7 @@ from whycuda.experiment.candidates.packages.moves import Move, Mover, Reach
 from whycuda.experiment.candidates.packages.needs.messages import told_needs
 from whycuda.experiment.candidates.packages.needs.missing import missing_needs, vouched_for
 from whycuda.experiment.candidates.packages.needs.need import Need
+from whycuda.experiment.candidates.packages.needs.older_release import in_step_with_installed
 from whycuda.experiment.candidates.packages.needs.programs import plug_in_needs, program_needs
 from whycuda.experiment.candidates.packages.needs.stated import stated_needs
 from whycuda.experiment.candidates.packages.published import version_of
@@ -73,6 +74,7 @@ def _moving_the_needed(mover: Mover, need: Need) -> Iterator[Lead]:
         if version not in tried and (move := mover.move({name: version}, reach)):
             tried.add(version)
             if not need.module or _provides(mover, move, need.module):
+                move = in_step_with_installed(mover, need, move)
                 yield lead_for(mover.installed, move, [name], _summary(mover.installed, need))
 
 

@@ -10,12 +10,14 @@ from difflib import get_close_matches
 
 from packaging.requirements import Requirement
 
+from whycuda.experiment.candidates.common.clues import survived_errors
 from whycuda.experiment.candidates.import_path.project import project_folder_with
 from whycuda.experiment.candidates.packages.findings import CAUSE
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.needs.need import YOUR_CODE, Need
 from whycuda.experiment.candidates.packages.needs.stated import project_requirements
 from whycuda.experiment.inquiry import Odds
+from whycuda.knowledge.install_tables import table_for_module
 from whycuda.knowledge.modules import repository_of, well_known_modules
 from whycuda.model.findings import Finding, Remedy
 from whycuda.model.requirements import normalised
@@ -49,7 +51,8 @@ def missing_needs(installed: Installed, vouched: Mapping[str, Requirement]) -> I
         for requirement in requirements:
             if not is_met(requirement, installed.packages):
                 yield Need(requirement, asker, odds, module=module)
-        if odds == Odds.EVIDENT and not (requirements or installed.providers_of(module)):
+        is_known = requirements or installed.providers_of(module) or table_for_module(module)
+        if odds == Odds.EVIDENT and not is_known:
             installed.inquiry.suspect(_of_unknown_origin(installed, module, asker))
 
 
@@ -63,6 +66,10 @@ def _missing_modules(
             importer = next(iter(installed.owners_of(error.frames[-1:])), None)
             if importer or not project_folder_with(installed.inquiry, error.module):
                 yield error.module, importer, Odds.EVIDENT
+    for error in survived_errors(failure) if failure.looks_like_a_bug else ():
+        if error.module and not error.name:
+            line = dict(_done_without(installed)).get(error.module)
+            yield error.module, installed.owner_of(line.file) if line else None, Odds.LIKELY
     # A package may do without a module at first, and trip only later over what it then lacks.
     raisers = [frame for error in failure.errors for frame in error.frames[-1:]]
     files, packages = {it.file for it in raisers}, installed.owners_of(raisers)

@@ -93,7 +93,7 @@ class ReleaseSearch:
         may_be_narrow = suspect.is_binary or self._files_tell
         while suspect.only != "newer":
             tried = {v: it for v, it in self._grades.items() if v not in self._out_of_reach}
-            version = steps.at_a_change(newest, tried)
+            version = self._older_within_reach() or steps.at_a_change(newest, tried)
             if thorough and not version:
                 version = steps.further_back(newest, self._grades)
             if thorough and may_be_narrow and not version:
@@ -101,6 +101,14 @@ class ReleaseSearch:
             if not version or version in self._grades:
                 return
             yield version
+
+    def _older_within_reach(self) -> Version | None:
+        """Return a less old release, if a bug is in doubt and no older one could be installed."""
+        older = [it for it in self._grades if it < self._have]
+        is_wide = self._is_in_doubt and self._guesses.reach == Reach.DEPENDENTS
+        if not (is_wide and older and self._out_of_reach.issuperset(older)):
+            return None
+        return steps.between(self._guesses.newest, max(older), self._have)
 
     def _is_foregone(self, version: Version) -> bool:
         """Whether an older one fails alike or a newer is too old, with no patience to make sure."""

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from whycuda.experiment.candidates.common.clues import survived_errors
 from whycuda.experiment.candidates.common.contents import is_editable
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.published import version_of
@@ -51,6 +52,12 @@ def suspects_in(installed: Installed) -> list[Suspect]:
     has_a_line = errors or (failure.place and failure.kind == "status")
     if has_a_line and (is_of_code or is_reworded) and not failure.is_in_import:
         found += _hunches(installed, origins.packages, is_explained=bool(found))
+    if not (failure.is_in_import or failure.is_a_misfit):
+        survived = (
+            it for error in survived_errors(failure) for it in _around_a_lack(installed, error)
+        )
+        # Healthy programs print such errors too, so they go before only the mere hunches.
+        found[:0] = (it._replace(odds=Odds.POSSIBLE) for it in survived)
     best: dict[str, Suspect] = {}
     for it in sorted(found, key=lambda it: it.odds):
         best.setdefault(it.name, it)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.ownership import is_users
-from whycuda.experiment.sources import statements_around, syntax_of
+from whycuda.experiment.sources import names_in, statements_around, syntax_of
 
 
 class Origins(NamedTuple):
@@ -40,7 +40,7 @@ def origins_of_failure(installed: Installed) -> Origins:
     for file, value in queue:
         names = []
         if isinstance(value, ast.AST):
-            names = [(file, it) for it in _names_in(value, ast.Load)]
+            names = [(file, it) for it in names_in(value, ast.Load)]
             constants = (it.value for it in ast.walk(value) if isinstance(it, ast.Constant))
             found.strings.extend(it for it in constants if isinstance(it, str))
         elif value.module in own:
@@ -66,7 +66,7 @@ def called_by_package(installed: Installed) -> list[str]:
         return []
     bindings = _bindings(syntax_of(last.file, process))
     parts = (it for it in ast.iter_child_nodes(line[-1]) if isinstance(it, ast.expr))
-    values = (it for part in parts for name in _names_in(part, ast.Load) for it in bindings[name])
+    values = (it for part in parts for name in names_in(part, ast.Load) for it in bindings[name])
     modules = (it.module for it in values if isinstance(it, _Import))
     called = (name for module in modules for name in installed.providers_of(module)[:1])
     return [it for it in dict.fromkeys(called) if it != owner]
@@ -96,23 +96,15 @@ def _bound_by(node: ast.AST) -> Iterator[tuple[str, ast.AST | _Import]]:
         case ast.ImportFrom(str(module), aliases):
             yield from ((it.asname or it.name, _Import(module, it.name)) for it in aliases)
         case ast.Assign(targets, value):
-            yield from ((name, value) for it in targets for name in _names_in(it, ast.Store))
+            yield from ((name, value) for it in targets for name in names_in(it, ast.Store))
         case (
             ast.AnnAssign(target, _, ast.expr() as value)
             | ast.For(target, value)
             | ast.comprehension(target, value)
             | ast.withitem(value, ast.expr() as target)
         ):
-            yield from ((name, value) for name in _names_in(target, ast.Store))
+            yield from ((name, value) for name in names_in(target, ast.Store))
         case ast.FunctionDef(name):
             yield from ((name, it) for it in ast.walk(node) if isinstance(it, ast.Return))
         case ast.ClassDef(name, bases):
             yield from ((name, it) for it in bases)
-
-
-def _names_in(node: ast.AST, use: type[ast.expr_context]) -> Iterator[str]:
-    """Yield the names that are read, or that are stored to. `self.env` counts as `env`."""
-    for it in ast.walk(node):
-        match it:
-            case ast.Name(name, context) | ast.Attribute(ast.Name("self"), name, context):
-                yield from [name] * isinstance(context, use)

@@ -14,6 +14,7 @@ from whycuda.experiment.candidates.prerequisites.options import Option, Prerequi
 from whycuda.experiment.candidates.prerequisites.places import copies_under
 from whycuda.experiment.candidates.prerequisites.scene import Scene
 from whycuda.experiment.candidates.prerequisites.supplying import Fetched, fetched, not_installed
+from whycuda.knowledge.libraries import parse_name
 from whycuda.knowledge.supplies import Supply
 from whycuda.model.findings import Evidence
 from whycuda.model.repairs import Repair
@@ -103,7 +104,9 @@ def _ways(scene: Scene, gap: Gap, path: str, aside: Fetched | None = None) -> It
         return aside.completing(made) if aside else made
 
     early, late = scene.module_of(opener), scene.module_of(gap.requester)
-    if early and late and early != late and scene.module_of(path):
+    # Importing the folder of NVIDIA's wheels loads none of their libraries.
+    are_modules = not any(parse_name(it or "").family for it in (opener, gap.requester))
+    if early and late and early != late and are_modules and scene.module_of(path):
         yield importing_first(scene, late, early, f"{early} loads {taken}, which lacks {lacked}")
     folder = os.path.dirname(path)
     own_needs = scene.view.find_all([folder], *lacked_by(scene, path))
