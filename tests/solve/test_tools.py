@@ -1,5 +1,6 @@
 """Programs, toolkits, compilers and what a build needs."""
 
+import shutil
 import sys
 import sysconfig
 
@@ -89,6 +90,40 @@ def test_the_toolkit_that_the_error_asks_for(project):
     wanted = project.home / "opt/cuda-11.8"
     assert first(report)["remedies"][0]["commands"] == [f"export CUDA_HOME={wanted}"]
     assert not any("12.1" in trial["change"] for trial in report["trials"])
+
+
+def test_an_nvcc_that_ran_is_not_said_to_be_missing(project):
+    nvcc = write_program(project.home / "cuda-13.0/bin/nvcc", "exit 1")
+    project.write(f"import subprocess\nsubprocess.run([{str(nvcc)!r}], check=True)")
+    said = [it["summary"] for it in project.solve()["findings"]]
+    assert not any("finds none" in it or "not installed" in it for it in said)
+
+
+def test_an_nvcc_that_is_started_through_a_link(project):
+    root, links = project.home / "cuda-12.1", project.home / "links"
+    write_program(root / "nvvm/bin/cicc")
+    write_program(root / "bin/ptxas")
+    (root / "bin/nvcc.profile").write_text("PATH += $(_HERE_)/../nvvm/bin:")
+    write_program(root / "bin/nvcc", 'PATH="$(dirname "$0")/../nvvm/bin:$PATH" cicc')
+    links.mkdir()
+    (links / "nvcc").symlink_to(root / "bin/nvcc")
+    project.variables["PATH"] = f"{links}:{project.variables['PATH']}"
+    project.write("import subprocess\nsubprocess.run(['nvcc'], check=True)")
+    report = project.solve_and_undo()
+    assert f"through the link {links}/nvcc" in first(report)["summary"]
+    assert f"{root}/bin on PATH" in report["trials"][1]["change"]
+
+
+def test_the_folder_that_a_command_needs_on_its_path_is_not_bisected_for(project):
+    tool = project.home / "tools/packer"
+    tool.parent.mkdir()
+    shutil.copy(shutil.which("false"), tool)
+    project.variables["PATH"] += f":{tool.parent}"
+    project.variables |= {f"SETTING_{n}": "1" for n in range(40)}
+    project.write("packer", "build.sh")
+    project.command = ["sh", "build.sh"]
+    trials = project.solve()["trials"]
+    assert sum(it["change"].startswith("without") for it in trials) <= 4
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from whycuda.experiment.bisection import Effect, fewest
 from whycuda.experiment.candidates.variables.findings import lead_for, suspicion_of
+from whycuda.experiment.candidates.variables.needed import dispensable
 from whycuda.experiment.candidates.variables.parts import (
     Part,
     is_from_a_launcher,
@@ -74,7 +75,7 @@ def _leads_among(inquiry: Inquiry, parts: Sequence[Part], odds: Odds) -> Iterato
         return found
 
     rest = steady(inquiry, parts)
-    while found := fewest(rest, effect_of):
+    while found := fewest(dispensable(inquiry, rest), effect_of):
         yield lead_for(inquiry, narrowed(found))
         rest = [part for part in rest if part not in found]
     if odds < Odds.POSSIBLE and rest and effect_of(rest) == "harms":

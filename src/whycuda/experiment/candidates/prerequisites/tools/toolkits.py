@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from whycuda.experiment.candidates.prerequisites.options import Option, Prerequisite, on_list
 from whycuda.experiment.candidates.prerequisites.places import copies_of, copies_under
 from whycuda.experiment.candidates.prerequisites.scene import Scene
 from whycuda.experiment.candidates.prerequisites.supplying import fetched, not_installed
 from whycuda.experiment.candidates.prerequisites.tools.sought import missing_programs, programs_run
 from whycuda.experiment.inquiry import Odds
-from whycuda.host.environ import program_names
+from whycuda.host.environ import program_names, which
 from whycuda.knowledge.architectures import architecture, capability_of_target
 from whycuda.knowledge.supplies import toolkit_supplies
 from whycuda.model.observed.toolchain import Toolkit
@@ -30,32 +32,49 @@ _ASKS_FOR_ONE = re.compile(
 )
 _REFUSED_TARGET = re.compile(r"(?:Unsupported gpu architecture|Value) '((?:compute|sm)_\w+)'")
 _OF_VERSIONS = re.compile(r"match|incompatib|requir|support|at least|or (later|newer|above)", re.I)
+_IS_ABSENT = re.compile(r"not found|No such file")
 _RELEASE = re.compile(r"(?<![\d.])((?:9|1\d)\.\d)(?!\d)")
 _MOST_TOOLKITS = 3
 
 
 def unmet(scene: Scene) -> Iterator[Prerequisite]:
     used = toolkit_in_use(scene)
+    is_unsuitable = True
     odds, wanted = _unsuitable(scene, used) if used else (None, None)
     if odds is None and (not used or _ASKS_FOR_ONE.search(scene.failure.words)):
-        used, odds = None, _odds_of_absence(scene)  # only some steps of a build may find it
+        is_unsuitable, odds = False, _odds_of_absence(scene)  # only some steps may find it
     if odds is None:
         return
     wanted = wanted or scene.cuda
     supplies = toolkit_supplies(wanted)
-    cause = "toolkit-mismatch" if used else "toolkit-not-found"
-    suspicion = not_installed(cause, supplies, _why(scene, used, wanted))
-    options = partial(_options, scene, used, wanted, is_exact=True)
-    yield Prerequisite("the CUDA toolkit", odds, options, supplies, suspicion)
-    if wanted and not used:  # it may only be asked for its version, or for files that every one has
-        options = partial(_options, scene, used, wanted, is_exact=False)
-        yield Prerequisite("the CUDA toolkit", Odds(min(odds + 1, Odds.REMOTE)), options)
+    cause = "toolkit-mismatch" if used and not used.link_to else "toolkit-not-found"
+    why, suspicion = _why(scene, used, wanted, is_unsuitable), None
+    is_lacking = not used or (is_unsuitable and not used.link_to)
+    if is_lacking and (finding := not_installed(cause, supplies, why)):
+        suspicion = replace(finding, summary=why)  # one may be installed, and only not be used
+    unsuitable = used if is_unsuitable else None
+    options = partial(_options, scene, unsuitable, wanted, cause, why)
+    exact = partial(options, is_exact=True)
+    yield Prerequisite("the CUDA toolkit", odds, exact, supplies, suspicion)
+    # It may only be asked for its version, or for files that every one has.
+    if wanted and not unsuitable:
+        others = partial(options, is_exact=False)
+        yield Prerequisite("the CUDA toolkit", Odds(min(odds + 1, Odds.REMOTE)), others)
 
 
 def toolkit_in_use(scene: Scene) -> Toolkit | None:
     """Return the toolkit whose nvcc the command ran."""
     nvcc = next(iter(programs_run(scene, NVCC)), None)
-    return read_toolkit(scene.site, behind_wrappers(scene.site, nvcc)[0]) if nvcc else None
+    if not nvcc:
+        return None
+    return read_toolkit(scene.site, behind_wrappers(scene.site, _as_started(scene, nvcc))[0])
+
+
+def _as_started(scene: Scene, program: str) -> str:
+    """Return the path by which a program was started. The trace has it with links followed."""
+    runs = (it for it in scene.failure.trace.processes if it.executable == program and it.arguments)
+    paths = (which(scene.view, it.arguments[0], scene.environ, scene.folder) for it in runs)
+    return next((it for it in paths if it and scene.view.real_path(it) == program), program)
 
 
 def _odds_of_absence(scene: Scene) -> Odds | None:
@@ -73,6 +92,8 @@ def _odds_of_absence(scene: Scene) -> Odds | None:
 
 def _unsuitable(scene: Scene, used: Toolkit) -> tuple[Odds | None, str | None]:
     """Return the odds that the toolkit is at fault, and the release that the failure asks for."""
+    if used.link_to and _IS_ABSENT.search(scene.said):
+        return Odds.EVIDENT, dotted(release(used.version)) or None
     have = release(used.version)
     for target in _REFUSED_TARGET.findall(scene.said):
         if known := architecture(dotted(capability_of_target(target))):
@@ -92,26 +113,41 @@ def _unsuitable(scene: Scene, used: Toolkit) -> tuple[Odds | None, str | None]:
     return Odds.POSSIBLE if scene.cuda and major(scene.cuda) != major(used.version) else None, None
 
 
-def _why(scene: Scene, used: Toolkit | None, wanted: str | None) -> str:
+def _why(scene: Scene, used: Toolkit | None, wanted: str | None, is_unsuitable: bool) -> str:
     asker = scene.owner_of(None)
     toolkit = f"a CUDA {wanted} toolkit" if wanted else "a CUDA toolkit"
     if not used:
         return f"{asker} needs {toolkit}, and finds none"
-    state = "is incomplete" if used.lacks or used.link_to else f"is {dotted(release(used.version))}"
-    return f"{asker} needs {toolkit}, and the one in {used.root} {state}"
+    if used.link_to:
+        return (
+            f"nvcc is started through the link {used.nvcc}, and so misses its files in {used.root}"
+        )
+    if used.lacks:
+        return f"{asker} needs {toolkit}, and the one in {used.root} is incomplete"
+    have = dotted(release(used.version))
+    if is_unsuitable and wanted and have and wanted != have:
+        return f"{asker} needs {toolkit}, and the one in {used.root} is {have}"
+    nvcc = f"nvcc {have}" if have else "nvcc"
+    return f"{asker} runs the {nvcc} in {used.root}, and fails with it as it is set up"
 
 
 def _options(
-    scene: Scene, used: Toolkit | None, wanted: str | None, may_download: bool, *, is_exact: bool
+    scene: Scene,
+    used: Toolkit | None,
+    wanted: str | None,
+    cause: str,
+    why: str,
+    may_download: bool,
+    *,
+    is_exact: bool,
 ) -> Iterator[Option]:
     """Yield the toolkits of the wanted major, the nearest release first, or else all the others."""
-    cause = "toolkit-mismatch" if used else "toolkit-not-found"
     names = program_names("nvcc", scene.environ)
 
     def option(nvcc: str, root: str) -> Option:
         advice = f"have it use the toolkit in {root}"
         settings = tuple(_settings(scene, nvcc, root))
-        return Option(cause, "nvcc", _why(scene, used, wanted), advice, (), settings)
+        return Option(cause, "nvcc", why, advice, (), settings)
 
     def find(folder: str) -> list[str]:
         return [it for name in names for it in copies_under(scene, [folder], "programs", name)]
@@ -123,7 +159,8 @@ def _options(
         minors = [(*release(it), 0, 0)[1] for it in (toolkit.version, wanted or toolkit.version)]
         return minors[0] < minors[1], abs(minors[0] - minors[1])
 
-    found = [it.nvcc for it in installed_toolkits(scene.site)]
+    found = [used.link_to] if used and used.link_to else []
+    found += (it.nvcc for it in installed_toolkits(scene.site))
     found += (
         behind_wrappers(scene.site, it)[0]
         for name in names
