@@ -142,3 +142,37 @@ def test_more_processes_than_gpus_are_named_with_no_search(project, stand_ins): 
     report = project.solve("--yes")
     assert report["findings"][0]["summary"].endswith("one for each GPU, and has only 1 GPU")
     assert all(trial["is_control"] for trial in report["trials"])
+
+
+HUB = """
+import os
+CACHE = os.environ.get("HUB_CACHE") or os.path.expanduser("~/.cache/hub")
+def load(name):
+    if os.path.isdir(os.path.join(CACHE, "models--" + name.replace("/", "--"))):
+        return
+    if os.environ.get("HUB_OFFLINE"):
+        raise OSError(f"{name} is not cached, and we are in offline mode")
+    raise OSError(f"cannot fetch {name}: Network is unreachable")
+"""
+
+
+@pytest.fixture
+def offline(project):
+    project.install("hub", "1.0", {"hub.py": HUB})
+    project.publish("hub", "2.0", {"hub.py": HUB})
+    project.variables["HUB_OFFLINE"] = "1"
+    project.write("import hub\nhub.load('lab/tagger')")
+    project.write("{}", "other/models--lab--tagger-large/config.json")
+    return project
+
+
+def test_a_download_that_lies_in_another_cache(offline):
+    offline.write("{}", "saved/models--lab--tagger/config.json")
+    [finding] = offline.solve_and_undo()["findings"]
+    assert finding["remedies"][0]["commands"] == [f"export HUB_CACHE='{offline.folder}/saved'"]
+
+
+def test_the_lack_of_a_network_is_blamed_on_no_release_and_no_variable(offline):
+    report = offline.solve("--yes")
+    assert report["outcome"] == "unsolved"
+    assert not any("makes the command fail" in it["summary"] for it in report["findings"])

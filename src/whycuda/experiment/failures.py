@@ -52,6 +52,7 @@ _NO_NETWORK = re.compile(
     r"|Name or service not known|Could not resolve host|dns error|ProxyError",
     re.I,
 )
+_OFFLINE = re.compile(r"(?:n't|not) connect to|offline ?mode|outgoing traffic", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +155,12 @@ class Failure:
     def is_about_a_package(self) -> bool:
         """Whether other code than the user's raised it, or lacks a name or an argument."""
         return self.is_a_misfit or self.frames[-1:] != (self.place,)
+
+    @property
+    def lacks_network(self) -> bool:
+        """Whether its exception is that the network is out of reach, or is not to be used."""
+        is_said = _NO_NETWORK.search(self.text) or _OFFLINE.search(self.text)
+        return bool(self.errors and is_said) and not self.is_a_misfit
 
     @cached_property
     def may_come_from_isolation(self) -> bool:

@@ -46,6 +46,8 @@ class Lead(NamedTuple):
     """What whycuda's own repair does, if that is not the first remedy's sentence."""
     workaround: str = ""
     """Why the change is no repair, where only its maker can tell. It is then named, not made."""
+    if_unproved: str = ""
+    """What to say if the command still fails, where the finding's summary would be false."""
 
 
 class Hypothesis(NamedTuple):

@@ -9,6 +9,7 @@ from whycuda.actions.writer import write_remedies
 from whycuda.experiment.failures import Failure
 from whycuda.experiment.inquiry import Lead
 from whycuda.experiment.investigation import Investigation
+from whycuda.experiment.paths import Path
 from whycuda.experiment.search import Search
 from whycuda.features.check.examining import with_origins_read
 from whycuda.features.run.relevance import is_gpu_absent
@@ -90,7 +91,7 @@ def _findings(examined: Report, found: Investigation) -> Iterator[Finding]:
         yield _bug(failure, search, len(found.bench.trials))
         return
     yield from suspected
-    yield from map(_unproved, search.hint.leads if search and search.hint else ())
+    yield from _unproved(search.hint) if search and search.hint else ()
     yield from (_with_trials_told(it, search) for it in said)
     yield from (_workaround(*it) for it in (search.workarounds[:1] if search else ()))
 
@@ -169,9 +170,15 @@ def _flaky(failure: Failure, found: Investigation) -> Finding:
     )
 
 
-def _unproved(lead: Lead) -> Finding:
-    seen = Evidence("tried", f"{lead.variation.words} it gets further, and still fails")
-    return replace(lead.finding, certainty="possible", evidence=(*lead.finding.evidence, seen))
+def _unproved(hint: Path) -> Iterator[Finding]:
+    """Yield the findings of changes that helped, but did not get past the failing line."""
+    is_cut_off = hint.last and hint.last.failure.lacks_network
+    then = "then needs the network, which a trial may lack" if is_cut_off else "still fails"
+    for lead in hint.leads:
+        finding = lead.finding
+        seen = Evidence("tried", f"{lead.variation.words} it gets further, and {then}")
+        summary, evidence = lead.if_unproved or finding.summary, (*finding.evidence, seen)
+        yield replace(finding, certainty="possible", summary=summary, evidence=evidence)
 
 
 def _workaround(lead: Lead, why: str) -> Finding:

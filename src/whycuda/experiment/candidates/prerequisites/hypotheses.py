@@ -11,7 +11,12 @@ from contextlib import suppress
 
 from whycuda.experiment.bench import Outcome
 from whycuda.experiment.bisection import Effect, fewest
-from whycuda.experiment.candidates.prerequisites import activation, data_files, standard_modules
+from whycuda.experiment.candidates.prerequisites import (
+    activation,
+    data_files,
+    other_caches,
+    standard_modules,
+)
 from whycuda.experiment.candidates.prerequisites.libraries import missing, static_tls, wrong_copies
 from whycuda.experiment.candidates.prerequisites.options import Option, Prerequisite, lead_of
 from whycuda.experiment.candidates.prerequisites.scene import Scene
@@ -29,7 +34,7 @@ from whycuda.repair.disk.changes import StepError
 _FINDERS = (
     *(wrong_copies, missing, static_tls, standard_modules),
     *(toolkits, compilers, build_inputs, build_packages, programs),
-    *(data_files, activation),
+    *(other_caches, data_files, activation),
 )
 _MOST_NEEDS = 12
 

@@ -44,7 +44,7 @@ def copies_of(scene: Scene, kind: FileKind, pattern: str) -> Iterator[str]:
     seen = set()
     for path in found:
         key = scene.view.entry_key(path)
-        if key not in seen and scene.view.is_file(path) and not _anyone_may_plant(scene, path):
+        if key not in seen and scene.view.is_file(path) and not anyone_may_plant(scene, path):
             seen.add(key)
             yield path
 
@@ -76,11 +76,16 @@ def _listed_by_packages(scene: Scene, pattern: str) -> Iterator[str]:
 
 
 def _project_folders(scene: Scene) -> list[str]:
-    """Return the working folder, the program's own, and those below them that hold no data set."""
+    """Return the working folder, the program's own, and those below them."""
     program = os.path.dirname(scene.process.executable)
     beside = [] if scene.process.is_python else [program, os.path.dirname(program)]
     tops = [scene.folder, scene.inquiry.command.working_folder]
     tops += (it for it in beside if not it.startswith("/usr"))
+    return folders_below(scene, tops)
+
+
+def folders_below(scene: Scene, tops: Iterable[str]) -> list[str]:
+    """Return these folders and the nearest below them, but not the many of a data set."""
     queue = [(top, 0) for top in dict.fromkeys(tops) if os.path.dirname(top) != top]
     for folder, depth in queue:
         if depth < _PROJECT_DEPTH and len(queue) < _MOST_FOLDERS and folder != scene.target.prefix:
@@ -109,7 +114,7 @@ def _folders_in(scene: Scene, parent: str) -> list[str]:
     return list(filter(scene.view.is_folder, (os.path.join(parent, name) for name in wanted)))
 
 
-def _anyone_may_plant(scene: Scene, path: str) -> bool:
+def anyone_may_plant(scene: Scene, path: str) -> bool:
     """Whether any user could have put the file there, as in /tmp. It must then not be run."""
     status = scene.view.status(os.path.dirname(path))
     is_shared = stat.S_IWOTH | stat.S_ISVTX

@@ -57,7 +57,8 @@ def lead_for(inquiry: Inquiry, parts: Sequence[Part]) -> Lead:
     is_python = inquiry.snapshot and inquiry.snapshot.target.kind == "python"
     step = "have this Python ignore " if is_python else "run the command without "
     step += listed([str(it) for it in parts if not it.set_at])
-    return Lead(without(parts, inquiry.environ), finding, step)
+    unproved = f"{what} may play a part, but is not the only reason why the trials fail"
+    return Lead(without(parts, inquiry.environ), finding, step, if_unproved=unproved)
 
 
 def suspicion_of(inquiry: Inquiry, part: Part) -> Finding:
