@@ -1,7 +1,7 @@
 """Has the environment's own installer put wheels into a scratch prefix, and nowhere else."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from whycuda.host.files import is_root_in_users_folder
 from whycuda.loaders.view import FileView
@@ -24,6 +24,7 @@ def fetch_wheels(
     tell: Tell,
     *,
     options: Sequence[str] = ("--only-binary", ":all:"),
+    variables: Mapping[str, str] | None = None,
     seconds: float | None = None,
 ) -> list[Distribution]:
     """Install exactly these into a new scratch prefix, without their dependencies."""
@@ -34,7 +35,7 @@ def fetch_wheels(
     def fetch(*further: str) -> list[Distribution]:
         prefix = files.new_folder(scratch)
         words = [*command, *further, "--prefix", prefix, "--", *requirements]
-        run_for_target(target, words, scratch, tell, seconds)
+        run_for_target(target, words, scratch, tell, seconds, variables)
         return _distributions_under(prefix)
 
     may_cache = not is_root_in_users_folder(os.path.expanduser("~"))

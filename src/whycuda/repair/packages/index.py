@@ -33,7 +33,7 @@ _PINNED = re.compile(r"^([\w.-]+)==([^\s;]+)", re.M)
 _PIP_LISTS = re.compile(r"(?:^Available|\(from) versions: ([^)\n]*)", re.M)
 _UPLOADED = re.compile(r"upload-time = (\d{4}-\d\d-\d\d)")
 _WHEELS_ONLY = ("--only-binary", ":all:")
-_NOT_IN_AN_OLD_PIP = re.compile(r'unknown command "index"|no such option: --dry-run')
+_NOT_IN_AN_OLD_PIP = re.compile(r'unknown command "index"|no such option: --(dry-run|break-)')
 _PYLOCK = "pylock.toml"
 _NO_RELEASE = "0.0.0.0.0.1"
 

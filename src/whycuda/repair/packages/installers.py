@@ -139,11 +139,16 @@ def without_routine(tell: Tell) -> Tell:
 
 
 def run_for_target(
-    target: Target, command: Sequence[str], scratch: str, tell: Tell, seconds: float | None = None
+    target: Target,
+    command: Sequence[str],
+    scratch: str,
+    tell: Tell,
+    seconds: float | None = None,
+    further: Mapping[str, str] | None = None,
 ) -> None:
-    """Run pip or uv with the settings that it has for the target's own project."""
+    """Run pip or uv with its settings for the target's own project, and `further` variables."""
     # The scratch folder is on the target's disk. /tmp is often too small for these wheels.
-    variables = {**pip_settings(target), "TMPDIR": scratch}
+    variables = {**pip_settings(target), **(further or {}), "TMPDIR": scratch}
     # Otherwise uv takes its indexes from the working folder, which may be a stranger's.
     own_project = os.path.dirname(target.lock_file or target.prefix or target.executable)
     variables["UV_PROJECT"] = os.environ.get("UV_PROJECT", own_project)

@@ -20,6 +20,8 @@ from whycuda.repair.packages.installers import OutOfTime
 
 _LONGEST_BUILD = 240
 """In seconds. A package that takes longer is compiling its kernels, which can take hours."""
+_BUILD_LIMITS = ("UV_BUILD_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_CONSTRAINT")
+"""Before 25.3, pip refuses `--build-constraint`, and its builds obey the last of these instead."""
 _SMALL = 4 << 20
 _PUBLISHED_BINARY = re.compile(r"^Tag: .*-(manylinux|musllinux|win)", re.M)
 
@@ -80,5 +82,5 @@ def build_from_source(
             continue
     limits = Path(files.new_folder(scratch), "tools.txt")
     limits.write_text("\n".join(older_build_tools()), encoding="utf-8")
-    options = ["--build-constraint", limits.as_uri()]
-    return fetch_wheels(*place, options=options, seconds=_LONGEST_BUILD)
+    variables = {it: f"{os.environ.get(it, '')} {limits.as_uri()}".strip() for it in _BUILD_LIMITS}
+    return fetch_wheels(*place, options=[], variables=variables, seconds=_LONGEST_BUILD)

@@ -16,7 +16,7 @@ from whycuda.repair.packages.replacing import linked_into
 from whycuda.repair.preparing import as_step_error, prepare
 from whycuda.repair.projects.draft import ProjectError, bytes_of
 from whycuda.repair.projects.editing import ProjectEdit, tool_of
-from whycuda.repair.projects.tools.base import Pending
+from whycuda.repair.projects.tools.base import NoDryRun, Pending
 
 
 @dataclass
@@ -59,7 +59,10 @@ class _ProjectChange:
         wheels = (it.path for it in self._edit.files if it.path.endswith(".whl"))
         stand_ins = (f"{os.path.basename(it).split('-')[0]} @ {Path(it).as_uri()}" for it in wheels)
         self._change_packages("install the empty package", ReplacePackages(tuple(stand_ins)))
-        pending = self._pending()
+        try:
+            pending = self._pending()
+        except NoDryRun as error:
+            return f"`{self._tool.sync_words()}` was not checked, since {error}"
         if any(new := pending.beyond(self._drift)):
             self._change_packages("follow the lock", *self._following(new))
             pending = self._pending()

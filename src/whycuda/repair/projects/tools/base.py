@@ -44,6 +44,10 @@ class Pending(NamedTuple):
         return Pending(*(dict(mine.items() - theirs.items()) for mine, theirs in pairs))
 
 
+class NoDryRun(ProjectError):
+    """The tool is too old to tell what a sync would do, as pip is before 22.2."""
+
+
 class Tool(ABC):
     """Edits a project's files in a draft, and runs its tool. Both raise `ProjectError`."""
 
@@ -101,6 +105,8 @@ class Tool(ABC):
             run_installer(words, variables, place, printed.append, _LONGEST_RUN)
         except StepError as error:
             name = os.path.basename(words[0])
+            if any("no such option: --dry-run" in line for line in printed):
+                raise NoDryRun("this pip is too old for a dry run") from None
             raise ProjectError(f"{name} refused it: {_reason(printed) or error}") from None
         return [line.strip() for line in printed]
 
