@@ -71,3 +71,20 @@ def test_a_relative_entry_of_pythonpath_counts_like_a_full_one(project):
     project.write("import plots\nfrom helpers import load")
     project.variables["PYTHONPATH"] = "old/:new"
     assert "hides your own" in summaries(project.solve())[0]
+
+
+def test_the_release_behind_a_hidden_one_is_what_later_changes_start_from(project):
+    check = "import arrays\nif arrays.major < 3: raise ImportError('plots needs arrays>=3')"
+    project.install("plots", "1.0", {"plots.py": check})
+    project.install("arrays", "2.0", {"arrays.py": "major = 2"})
+    project.publish("arrays", "3.0", {"arrays.py": "major = 3"})
+    shared = project.home / "shared"
+    with zipfile.ZipFile(project.publish("arrays", "4.0", {"arrays.py": "1 / 0"})) as wheel:
+        wheel.extractall(shared)
+    (project.wheelhouse / "arrays-4.0-py3-none-any.whl").unlink()
+    project.variables["PYTHONPATH"] = str(shared)
+    (shared / "lone.py").touch()  # so that the whole folder cannot be dropped
+    project.write("import lone, arrays\nimport plots")
+    assert "plots 1.0 needs arrays>=3, but arrays 2.0 is installed" in summaries(
+        project.solve("--yes")
+    )

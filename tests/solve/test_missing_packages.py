@@ -1,11 +1,14 @@
 """Which release, and which build, is chosen for a package that is not there at all."""
 
+import os
+
 import pytest
 from packaging.version import Version
 
-from tests.solve.test_packages import installed_by, module
+from tests.solve.test_packages import changes_tried, installed_by, module
 from tests.solve.test_releases import make_large
 from whycuda.knowledge.builds import Needs, published
+from whycuda.repair.packages.installers import find_user_tool
 
 pytestmark = pytest.mark.usefixtures("safe_isolation")
 
@@ -61,3 +64,29 @@ def test_it_is_of_the_time_of_an_installed_package_that_its_newest_trips_over(pr
     serve_with_dates(project, {(it, v): years[v] for it in ("arrays", "pyarrow") for v in years})
     project.write("import pyarrow")
     assert installed_by(project.solve("--yes")) == {"pyarrow==1.0"}
+
+
+def test_packages_that_a_message_names_together_are_tried_together_first(project):
+    text = "def show():\n try: import bars, hues\n except ImportError: pass\n else: return\n"
+    text += " raise ImportError('You must install bars and hues to see it')"
+    asked = [f"{it}; extra == 'all'" for it in ("bars", "hues")]
+    project.install("agent", "1.0", module("agent", text), requires=asked)
+    for name in ("bars", "hues"):
+        project.publish(name, "1.0", module(name))
+    project.write("import agent\nagent.show()")
+    report = project.solve("--yes")
+    assert changes_tried(report)[0] == "with bars 1.0 installed and hues 1.0 installed"
+    assert installed_by(report) == {"bars==1.0", "hues==1.0"}
+
+
+def test_a_pip_that_refuses_is_changed_and_its_job_is_not_done_for_it(project):
+    if not (uv := find_user_tool("uv")):
+        pytest.skip("needs uv")
+    project.variables["PATH"] += os.pathsep + os.path.dirname(uv)
+    refusal = "print('Please use pip<24.1 if you need it.\\nERROR: no quant==1.0'); exit(1)"
+    project.publish("pip", "24.0", module("pip") | {"pip/__main__.py": ""})
+    project.install("pip", "24.3", module("pip") | {"pip/__main__.py": refusal})
+    project.publish("quant", "1.0", module("quant"))
+    project.write("quant==1.0", "requirements.txt")
+    project.command = [str(project.env.python), "-m", "pip", "install", "-r", "requirements.txt"]
+    assert changes_tried(project.solve("--yes")) == ["with pip downgraded from 24.3 to 24.0"]

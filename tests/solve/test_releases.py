@@ -149,3 +149,13 @@ def test_a_less_old_release_is_tried_if_the_oldest_cannot_be_installed(project):
         release("nets", f"4.{minor}", module("nets", text), requires=["gone"] * (minor < 2))
     project.write("import nets\nweights, positions = nets.keys()")
     assert installed_by(project.solve("--yes")) == {"nets==4.5"}
+
+
+def test_a_suspect_stays_if_the_older_neighbour_is_enough(project):
+    project.publish("arrays", "1.0", module("arrays", "abi = 1"))
+    project.install("arrays", "2.0", module("arrays", "abi = 2"))
+    old = "from arrays import abi\nassert abi == 1, 'arrays: size changed'"
+    project.publish("arena", "0.25", module("arena", old))
+    project.install("arena", "0.26", module("arena", "from arrays import abi\n1 / (abi - 2)"))
+    project.write("import arena")
+    assert installed_by(project.solve("--yes")) == {"arrays==1.0"}

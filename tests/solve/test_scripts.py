@@ -151,3 +151,18 @@ def test_a_package_that_cmake_does_not_find(project):
     project.write("import subprocess\nsubprocess.check_call(['cmake', '-B', 'build'])")
     report = project.solve("--yes")
     assert (report["outcome"], first(report)["subject"]) == ("repaired", "Solver")
+
+
+@isolated
+def test_a_program_that_is_missed_in_a_pipe_comes_from_an_earlier_release(project):
+    code = {"depot.py": "def main(): print('weights')"}
+    project.publish("depot-hub", "1.5", code, scripts="depot-cli = depot:main")
+    project.publish("depot-hub", "2.0", code, scripts="dp = depot:main")
+    project.install("depot-hub", "2.1", code, scripts="dp = depot:main")
+    with (project.env.site / "depot_hub-2.1.dist-info/RECORD").open("a") as record:
+        record.write("../../../bin/dp,,\n")
+    activate(project)
+    run_as_script(project, 'found=$(depot-cli | tail -n 1)\ntest -n "$found"')
+    summary = first(project.solve("--yes"))["summary"]
+    assert summary == "the command runs `depot-cli`, which depot-hub 2.1 does not have"
+    assert project.works()

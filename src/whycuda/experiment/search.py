@@ -131,7 +131,8 @@ class Search:
         if outcome.helps and self.whole and not subject.is_whole:
             subject = self.whole._replace(failure=inquiry.failure)
             outcome = inquiry.bench.attempt(subject, inquiry.after_kept(lead.variation))
-        is_a_circle = path.leads and self.first.failure.is_like(outcome.failure)
+        left = outcome.failure
+        is_a_circle = path.leads and left and self.first.failure.says_the_same(left)
         if not outcome.trace or (is_a_circle and not path.lines_passed):
             return None
         step = Step(path, inquiry, lead, task.hypothesis.odds, subject, outcome)

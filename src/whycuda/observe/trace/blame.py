@@ -53,7 +53,10 @@ def has_not_started_a_program(trace: Trace) -> bool:
         return is_only_loss and bool(_NOT_STARTED.search(trace.output))
     own = (it for it in reversed(lines) if not re.match(r"g?make\S*: (\*\*\*|Leaving)", it))
     is_shells_status = trace.ending.status in (126, 127) or "] Error 127" in trace.output
-    return is_shells_status and bool(_NOT_STARTED.search(next(own, "")))
+    # A pipe or a later test may give another status. It counts if nothing else can have failed.
+    has_other_failure = any(may_be_users(it) and it.status != 0 for it in trace.processes)
+    is_last_word = bool(_NOT_STARTED.search(next(own, "")))
+    return is_last_word and (is_shells_status or not has_other_failure)
 
 
 def python_above(process: TracedProcess, trace: Trace) -> TracedProcess | None:

@@ -14,14 +14,18 @@ from whycuda.experiment.candidates.packages import (
 from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.moves import Mover, Reach
 from whycuda.experiment.candidates.packages.needs.frameworks import absent_frameworks
-from whycuda.experiment.candidates.packages.needs.meeting import installing_programs, meeting_needs
+from whycuda.experiment.candidates.packages.needs.meeting import (
+    changing_pip,
+    installing_programs,
+    meeting_needs,
+)
 from whycuda.experiment.candidates.packages.optional import removals
 from whycuda.experiment.candidates.packages.releases.search import ReleaseSearch
 from whycuda.experiment.candidates.packages.suspects.finding import suspects_in
 from whycuda.experiment.candidates.packages.suspects.lacks import sole_provider
 from whycuda.experiment.candidates.packages.suspects.slips import slip_in
 from whycuda.experiment.inquiry import Hypothesis, Inquiry, Odds
-from whycuda.experiment.installing import isolating_installer
+from whycuda.experiment.installing import installer_of, isolating_installer
 from whycuda.experiment.intended_environment import borrowed_script, failed_activation
 from whycuda.observe.trace.blame import python_above
 from whycuda.repair.disk.changes import StepError
@@ -48,6 +52,9 @@ def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
         return
     if installer := isolating_installer(process):  # which hides all that is installed
         yield isolated_builds.hypothesis(mover, installer)
+        return
+    if installer_of(process, failure.trace) is process and not failure.errors:
+        yield from changing_pip(mover)  # what it was told to install is its own job
         return
     only = sole_provider(mover.installed)
     yield from meeting_needs(mover, only)

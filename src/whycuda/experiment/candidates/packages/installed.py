@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -12,10 +12,13 @@ from whycuda.experiment.candidates.common.owners import top_names
 from whycuda.experiment.inquiry import Inquiry
 from whycuda.experiment.ownership import is_compiled_in
 from whycuda.knowledge.portability import LIBRARY_WHEELS
-from whycuda.model.repairs import ReplacePackages
+from whycuda.model.repairs import Repair, ReplacePackages, SkipOnImportPath
 from whycuda.model.requirements import normalised
 from whycuda.model.trace import Frame, TracedImport, TracedProcess
+from whycuda.observe.installed.records import Distribution
 from whycuda.observe.installed.requirements import requirements_of
+from whycuda.repair.packages.dependencies import packages_of
+from whycuda.repair.preparing import of_kind
 
 _LARGE = 300 << 20
 _PATHS = re.compile(r"\S*[/\\]\S*")
@@ -31,9 +34,9 @@ class Installed:
         self.inquiry, self.failure, self.process = inquiry, inquiry.failure, process
         self.snapshot = inquiry.stager.snapshot
         self.python = self.snapshot.target.python_version
-        self.packages = inquiry.stager.packages(inquiry.kept_repairs)
+        self.packages = _visible(inquiry, inquiry.kept_repairs)
         others = [it for it in inquiry.kept_repairs if not isinstance(it, ReplacePackages)]
-        self.originals = inquiry.stager.packages(others) if inquiry.kept else self.packages
+        self.originals = _visible(inquiry, others) if inquiry.kept else self.packages
         """As they really are, in the folders that the kept changes leave on the import path."""
 
     def title(self, name: str) -> str:
@@ -164,3 +167,17 @@ class Installed:
             for top in top_names(package):
                 found.setdefault(top, []).append(name)
         return found
+
+
+def _visible(inquiry: Inquiry, repairs: Sequence[Repair]) -> Mapping[str, Distribution]:
+    """Return the packages after the repairs. One whose modules they hide gives way to the next."""
+    packages, target = dict(inquiry.stager.packages(repairs)), inquiry.stager.snapshot.target
+    for skip in (it for it in of_kind(SkipOnImportPath, repairs) if it.modules):
+        behind = packages_of(target, (it for it in target.import_path if it != skip.folder))
+        for name, package in list(packages.items()):
+            if os.path.dirname(package.path) == skip.folder and top_names(package) & {
+                *skip.modules
+            }:
+                del packages[name]
+                packages |= {name: behind[name]} if name in behind else {}
+    return packages

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from functools import partial
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -13,15 +14,18 @@ from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.moves import Move, Mover, Reach
 from whycuda.experiment.candidates.packages.needs.messages import told_needs
 from whycuda.experiment.candidates.packages.needs.missing import missing_needs, vouched_for
-from whycuda.experiment.candidates.packages.needs.need import Need
+from whycuda.experiment.candidates.packages.needs.moved_programs import releases_with_programs
+from whycuda.experiment.candidates.packages.needs.need import THE_COMMAND, Need
 from whycuda.experiment.candidates.packages.needs.older_release import in_step_with_installed
 from whycuda.experiment.candidates.packages.needs.programs import plug_in_needs, program_needs
 from whycuda.experiment.candidates.packages.needs.stated import stated_needs
 from whycuda.experiment.candidates.packages.published import version_of
 from whycuda.experiment.candidates.packages.together import fewest_moves
 from whycuda.experiment.inquiry import Hypothesis, Lead, Odds
+from whycuda.model.lists import grouped
 from whycuda.model.versions import dotted, release
 from whycuda.observe.installed.requirements import name_of
+from whycuda.rules.describing import listed
 
 _MOST_ALONE = 5
 """The needs that get trials of their own. The others are tried only all together."""
@@ -39,8 +43,12 @@ def meeting_needs(mover: Mover, only: str | None) -> Iterator[Hypothesis]:
     for need in (it for it in found if only in (None, name_of(it.requirement))):
         distinct.setdefault((name_of(need.requirement), need.requirement.specifier), need)
     needs = [it for it in distinct.values() if not _is_editable(installed, name_of(it.requirement))]
+    groups = [] if only else list(_groups(mover, found))
+    yield from (it for it in groups if it.odds == Odds.EVIDENT)
     for need in needs[:_MOST_ALONE]:
         yield from _either_side(mover, need)
+    yield from (it for it in groups if it.odds > Odds.EVIDENT)
+    yield from () if only else releases_with_programs(mover)
     small = [it for it in needs if name_of(it.requirement) not in installed.frameworks]
     if len({name_of(it.requirement) for it in small}) > 1:
         leads = partial(_meeting_all, mover, small)
@@ -52,6 +60,33 @@ def installing_programs(mover: Mover) -> Iterator[Hypothesis]:
     """Yield only the ways to get the programs that the environment lacks."""
     for need in program_needs(mover.installed, vouched_for(mover.installed)):
         yield from _either_side(mover, need)
+    yield from releases_with_programs(mover)
+
+
+def changing_pip(mover: Mover) -> Iterator[Hypothesis]:
+    """Yield the release that pip asks for as it refuses to install, and then a newer one."""
+    installed = mover.installed
+    if pip := installed.packages.get("pip"):
+        told = (it for it in told_needs(installed, {}) if name_of(it.requirement) == "pip")
+        newer = Need(Requirement(f"pip>{version_of(pip).public}"), THE_COMMAND, Odds.POSSIBLE)
+        yield from _either_side(mover, next(told, newer))
+
+
+def _groups(mover: Mover, needs: Sequence[Need]) -> Iterator[Hypothesis]:
+    """Yield the meeting of the needs that are asked for together, where each alone may not help."""
+    installed = mover.installed
+    names = ((name_of(it.requirement), it) for it in needs if it.group)
+    movable = (
+        (it.group, it)
+        for name, it in names
+        if not (name in installed.frameworks or _is_editable(installed, name))
+    )
+    for group in grouped(movable).values():
+        if len(wanted := dict.fromkeys(map(_wanted, group))) > 1:
+            leads = partial(_meeting_all, mover, group)
+            yield Hypothesis(
+                f"{listed(list(wanted))} together", group[0].odds, leads, downloads=True
+            )
 
 
 def _either_side(mover: Mover, need: Need) -> Iterator[Hypothesis]:

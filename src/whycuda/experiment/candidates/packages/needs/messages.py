@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from packaging.requirements import Requirement
 
 from whycuda.experiment.candidates.packages.installed import Installed
-from whycuda.experiment.candidates.packages.needs.need import YOUR_CODE, Need
+from whycuda.experiment.candidates.packages.needs.need import THE_COMMAND, YOUR_CODE, Need
 from whycuda.experiment.inquiry import Odds
 from whycuda.model.requirements import normalised
 from whycuda.model.versions import dotted, numbers
@@ -23,8 +23,10 @@ _FILLER = r"(?:[ `'\"(]|\b(?:versions?|package|library|to|is|be|must|should|of)\
 _BOUNDED = re.compile(rf"\b({_NAME}){_FILLER}((?:(?:{_BOUND.pattern})(?:,| |and)*)+)")
 _INSTALL_LINE = re.compile(r"(?:pip3?|conda) install ((?:[-\w.,=<>\[\]'\" ](?<!\. ))+)")
 _WITH_EXTRAS = re.compile(rf"(?<![\w-])({_NAME})(?:\[([\w, -]+)\])?")
+_AND = r"[`'\"]?(?:,? and |, )[`'\"]?"
 _SAID_TO_LACK = re.compile(
-    rf"\b(?:install|requires?|needs?|dependency|found for|name)(?: the)? [`'\"]?({_NAME})"
+    r"\b(?:install|requires?|needs?|dependency|found for|name)(?: the| both)? [`'\"]?"
+    rf"({_NAME}(?:{_AND}(?!(?:install|require|need)){_NAME})*)"
     rf"|({_NAME})[`'\"]? (?:library|package|distribution|is not|is required|must be|not inst)",
     re.I,
 )
@@ -50,25 +52,30 @@ def told_needs(installed: Installed, vouched: Mapping[str, Requirement]) -> Iter
     """Yield what the text asks for. It can name no package but the installed and the `vouched`."""
     failure, packages = installed.failure, installed.packages
 
-    def need(requirement: Requirement, odds: Odds) -> Need:
+    asker = THE_COMMAND if failure.is_in_install else YOUR_CODE
+
+    def need(requirement: Requirement, odds: Odds, group: str | None = None) -> Need:
         others = (it for it in installed.in_traceback if it != name_of(requirement))
-        return Need(requirement, next(map(installed.title, others), YOUR_CODE), odds)
+        return Need(requirement, next(map(installed.title, others), asker), odds, group=group)
 
     for text, odds in ((failure.text, Odds.EVIDENT), (failure.trace.output, Odds.LIKELY)):
         for word, versions in bounds_in(text):
             name = installed.called(word) or normalised(word)
             is_known = name in packages or (name in vouched and odds == Odds.EVIDENT)
             requirement = parse_requirement(name + versions)
-            if requirement and is_known and name != "pip" and not is_met(requirement, packages):
+            is_known &= name != "pip" or failure.is_in_install
+            if requirement and is_known and not is_met(requirement, packages):
                 is_aside = odds > Odds.EVIDENT and name not in installed.involved
                 yield need(requirement, Odds(odds + is_aside))
-    asked = _WITH_EXTRAS.findall(" ".join(_INSTALL_LINE.findall(failure.text)))
-    asked += [("".join(words), "") for words in _SAID_TO_LACK.findall(failure.text)]
-    for word, extras in asked:
+    lists = [
+        *_INSTALL_LINE.findall(failure.text),
+        *map("".join, _SAID_TO_LACK.findall(failure.text)),
+    ]
+    for words, word, extras in ((it, *one) for it in lists for one in _WITH_EXTRAS.findall(it)):
         name = installed.called(word) or normalised(word)
         if name in packages:
             added = (adds for it, adds in installed.extras(name) if it in re.split(", ?", extras))
             lacking = (it for adds in added for it in adds if not is_met(it, packages))
-            yield from (need(requirement, Odds.LIKELY) for requirement in lacking)
+            yield from (need(it, Odds.LIKELY, f"{name}[{extras}]") for it in lacking)
         elif name in vouched and failure.errors and installed.in_traceback:
-            yield need(vouched[name], Odds.EVIDENT)
+            yield need(vouched[name], Odds.EVIDENT, None if " or " in words else words)

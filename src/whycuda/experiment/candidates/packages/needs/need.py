@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from whycuda.experiment.inquiry import Odds
 
 YOUR_CODE = "your code"
+THE_COMMAND = "the command"
 
 
 class Need(NamedTuple):
@@ -20,3 +21,5 @@ class Need(NamedTuple):
     """The module for whose sake it is wanted."""
     program: str | None = None
     """Or else the program."""
+    group: str | None = None
+    """The extra, or the words of a message, that ask for it along with others."""

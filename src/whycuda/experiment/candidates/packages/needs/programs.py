@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from packaging.requirements import Requirement
 
 from whycuda.experiment.candidates.packages.installed import Installed
-from whycuda.experiment.candidates.packages.needs.need import Need
+from whycuda.experiment.candidates.packages.needs.need import THE_COMMAND, Need
 from whycuda.experiment.candidates.prerequisites.scene import Scene
 from whycuda.experiment.candidates.prerequisites.tools.sought import missing_programs
 from whycuda.experiment.inquiry import Odds
@@ -17,19 +17,21 @@ from whycuda.knowledge.modules import requirement_for_program
 from whycuda.model.requirements import normalised
 from whycuda.repair.packages.dependencies import is_met
 
-_ASKER = "the command"
+
+def lacking_programs(installed: Installed) -> list[str]:
+    """Return the programs that the failure plainly shows the environment to lack."""
+    sought = missing_programs(Scene(installed.inquiry))
+    names = [name for name, odds in sought.items() if odds == Odds.EVIDENT]
+    return [*names, *map(os.path.basename, filter(None, [borrowed_script(installed.process)]))]
 
 
 def program_needs(installed: Installed, vouched: Mapping[str, Requirement]) -> Iterator[Need]:
     """Yield a well-known or required package for each program that the environment lacks."""
-    sought = missing_programs(Scene(installed.inquiry))
-    names = [name for name, odds in sought.items() if odds == Odds.EVIDENT]
-    names += map(os.path.basename, filter(None, [borrowed_script(installed.process)]))
-    for name in names:
+    for name in lacking_programs(installed):
         known = requirement_for_program(name)
         requirement = Requirement(known) if known else vouched.get(normalised(name))
         if requirement and not is_met(requirement, installed.packages):
-            yield Need(requirement, _ASKER, Odds.EVIDENT, program=name)
+            yield Need(requirement, THE_COMMAND, Odds.EVIDENT, program=name)
 
 
 def plug_in_needs(installed: Installed, vouched: Mapping[str, Requirement]) -> Iterator[Need]:

@@ -5,6 +5,7 @@ would seem too old.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from whycuda.experiment.candidates.packages.installed import Installed
 from whycuda.experiment.candidates.packages.moves import Move, Mover, Reach
 from whycuda.experiment.candidates.packages.published import IN_STEP, version_of
 from whycuda.experiment.candidates.packages.releases import steps
+from whycuda.repair.disk.changes import StepError
 
 _MOST_NEIGHBOURS, _MOST_TRIALS_EACH = 3, 3
 
@@ -57,6 +59,17 @@ def with_older_neighbours(mover: Mover, tried: Tried, reach: Reach) -> Tried:
         if not changed:
             break
         tried = changed
+    return tried
+
+
+def without_needless(mover: Mover, tried: Tried, reach: Reach) -> Tried:
+    """Return the trial without each release, even the suspect's, that a later one made needless."""
+    verdict, wider = tried.outcome.verdict, max(reach, Reach.DEPENDENTS)
+    for name in list(tried.asked)[:-1] if verdict in ("past", "passes") else ():
+        rest = {other: it for other, it in tried.asked.items() if other != name}
+        with suppress(StepError):
+            fewer = tried_with(mover, rest, wider)
+            tried = fewer if fewer and fewer.outcome.verdict in (verdict, "passes") else tried
     return tried
 
 

@@ -10,14 +10,16 @@ from packaging.version import Version
 from whycuda.experiment.bench import Outcome
 from whycuda.experiment.candidates.common.contents import has_word
 from whycuda.experiment.candidates.packages.findings import lead_for
-from whycuda.experiment.candidates.packages.moves import Move, Mover, Reach
+from whycuda.experiment.candidates.packages.moves import Mover, Reach
 from whycuda.experiment.candidates.packages.needs.need import YOUR_CODE
 from whycuda.experiment.candidates.packages.published import version_of
 from whycuda.experiment.candidates.packages.releases import steps
 from whycuda.experiment.candidates.packages.releases.guesses import Guesses
 from whycuda.experiment.candidates.packages.releases.neighbours import (
+    Tried,
     tried_with,
     with_older_neighbours,
+    without_needless,
 )
 from whycuda.experiment.candidates.packages.releases.steps import Grade
 from whycuda.experiment.candidates.packages.releases.unpublished import unpublished_name
@@ -42,7 +44,7 @@ class ReleaseSearch:
         self._guesses = Guesses(mover, suspect, Reach.ALONE)
         self._grades = {self._have: Grade.SAME}
         self._out_of_reach: set[Version] = set()
-        self._helpful: dict[Version, Move] = {}
+        self._helpful: dict[Version, Tried] = {}
         self._has_read_ahead = self._has_seen_the_name = False
 
     def leads(self, reach: Reach, *, thorough: bool) -> Iterator[Lead]:
@@ -65,9 +67,13 @@ class ReleaseSearch:
             (inquiry.acquit if self._has_seen_the_name else inquiry.suspect)(finding)
         # One that gets further, and then fails in this package again, may be halfway there.
         if best := self._best or max(self._helpful, default=None):
-            move, name = self._helpful[best], self.suspect.name
+            asked, move, _ = without_needless(self._mover, self._helpful[best], reach)
             self._helpful.clear()
-            yield lead_for(self._installed, move, [name], self._summary(best))
+            name, summary = next(iter(asked)), self._summary(best)
+            if name != self.suspect.name:
+                title = self._installed.title
+                summary = f"{title(name)} is too new for {title(self.suspect.name)}"
+            yield lead_for(self._installed, move, [name], summary)
 
     @property
     def _best(self) -> Version | None:
@@ -166,7 +172,7 @@ class ReleaseSearch:
         for _ in range(_MOST_REFINEMENTS // self._price):
             if not (best := self._best) or best in self._guesses.named:
                 return
-            moves_large = any(map(self._installed.is_large, self._helpful[best].versions))
+            moves_large = any(map(self._installed.is_large, self._helpful[best].move.versions))
             if not (moves_large and self._price == 1) and (it := self._next_above(best)):
                 self._try(it)
 
@@ -203,7 +209,7 @@ class ReleaseSearch:
         grade = self._grades[version] = self._grade_of(outcome)
         is_better = grade > Grade.OTHER or (grade == Grade.OTHER and self._may_be_halfway(outcome))
         if is_better or (version < self._have and self._trips_over_another(outcome)):
-            self._helpful[version] = tried.move
+            self._helpful[version] = tried
 
     def _may_be_halfway(self, outcome: Outcome) -> bool:
         """Whether it got further. Each release finds its own words for a bug, and its own way."""
