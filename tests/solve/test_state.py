@@ -175,4 +175,5 @@ def test_a_download_that_lies_in_another_cache(offline):
 def test_the_lack_of_a_network_is_blamed_on_no_release_and_no_variable(offline):
     report = offline.solve("--yes")
     assert report["outcome"] == "unsolved"
+    assert not any("hub " in trial["change"] for trial in report["trials"])
     assert not any("makes the command fail" in it["summary"] for it in report["findings"])

@@ -3,10 +3,12 @@
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
 from tests.libraries import build, needs_compiler
+from tests.solve.test_packages import installed_by
 from whycuda.knowledge.supplies import supplies_of
 
 pytestmark = pytest.mark.usefixtures("safe_isolation")
@@ -112,6 +114,20 @@ def test_an_nvcc_that_is_started_through_a_link(project):
     report = project.solve_and_undo()
     assert f"through the link {links}/nvcc" in first(report)["summary"]
     assert f"{root}/bin on PATH" in report["trials"][1]["change"]
+
+
+def test_the_wheels_of_one_program_are_brought_to_one_release(project):
+    tool = {"kit/bin/tool": Path(shutil.which("cmp")), "kit/bin/level": "1"}
+    project.install("kit-backend", "1.2.0", {"kit/backend/level": "2"})
+    project.publish("kit-backend", "1.0.7", {"kit/backend/level": "1"})
+    project.install("kit-tool", "1.0.3", tool, requires=["kit-backend"])
+    kit = project.env.site / "kit"
+    (kit / "bin/tool").chmod(0o755)
+    words = [str(kit / it) for it in ("bin/tool", "bin/level", "backend/level")]
+    project.write(f"import subprocess\nsubprocess.run({words}, check=True)")
+    report = project.solve_and_undo()
+    assert installed_by(report) == {"kit-backend==1.0.7"}
+    assert "different releases" in first(report)["summary"]
 
 
 def test_the_folder_that_a_command_needs_on_its_path_is_not_bisected_for(project):

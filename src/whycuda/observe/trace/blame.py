@@ -11,6 +11,7 @@ from whycuda.observe.trace.statuses import KILLED, is_refused
 
 # A hang-up, Ctrl-C, a closed pipe and a request to end: each comes from another process.
 _ENDED_BY_OTHERS = (129, 130, 141, 143)
+_OF_EXIT_MINUS_ONE = 255
 _INSTALLED = re.compile(r"[\\/](?:(?:site|dist)-packages|lib(?:64)?[\\/]python[\d.t]+|Lib)[\\/]")
 _LAUNCHER = re.compile(r"<frozen |.*[\\/](?:bin|Scripts)[\\/](?:[^\\/.]+$|[^\\/]+\.exe)")
 _MINDS_CHILDREN = re.compile(r"[\\/](?:subprocess\.py|multiprocessing[\\/]|concurrent[\\/])")
@@ -114,7 +115,7 @@ def _may_have_caused(step: TracedProcess, last: TracedProcess) -> bool:
 def _nearest_failed(process: TracedProcess, trace: Trace) -> Iterator[TracedProcess]:
     """Yield the descendants that failed, but none below those. A compiler's is its parent's."""
     for child in _children(process, trace):
-        is_crash = (child.status or 0) > 128
+        is_crash = (child.status or 0) > 128 and child.status != _OF_EXIT_MINUS_ONE
         has_failed = bool(child.errors or child.stack or child.status)
         is_notable = child.is_python or is_crash or _has_cuda(child) or is_refused(child)
         if has_failed and is_notable and child.status not in _ENDED_BY_OTHERS:

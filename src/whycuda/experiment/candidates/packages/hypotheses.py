@@ -7,6 +7,7 @@ from whycuda.experiment.candidates.common.clues import unbuilt_module
 from whycuda.experiment.candidates.packages import (
     dropped_names,
     earlier_states,
+    families,
     isolated_builds,
     other_builds,
     siblings,
@@ -47,6 +48,7 @@ def hypotheses(inquiry: Inquiry) -> Iterator[Hypothesis]:
         mover = Mover(Installed(inquiry, process))
     except StepError:
         return
+    yield from families.hypotheses(mover)
     if not process.is_python or borrowed_script(process):
         yield from installing_programs(mover)
         return
@@ -108,4 +110,4 @@ def _is_the_machines_fault(inquiry: Inquiry) -> bool:
     quoted = (it for it in inquiry.findings if it.severity == "error" and it.lines)
     is_told = any(layer_of(it) in _BELOW_PACKAGES or it.cause in _OF_THE_MACHINE for it in quoted)
     is_about_code = inquiry.failure.is_in_import or any(it.name for it in inquiry.failure.errors)
-    return is_told and not is_about_code
+    return inquiry.failure.lacks_network or (is_told and not is_about_code)
