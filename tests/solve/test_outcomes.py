@@ -157,6 +157,20 @@ def test_trials_that_are_cut_short_prove_no_bug(project):
 
 
 @isolated
+def test_a_fault_that_comes_after_a_trial_was_stopped_is_mended_too(project):
+    project.write("""
+        import os, time
+        int(os.environ.get("BATCH", 1))
+        time.sleep(7 * ("SEED" in os.environ))
+        int(os.environ.get("SEED", 1))
+    """)
+    project.variables |= {"BATCH": "auto", "SEED": "any"}
+    report = project.solve("--yes")
+    assert report["outcome"] == "repaired"
+    assert [it["subject"] for it in report["findings"]] == ["BATCH", "SEED"]
+
+
+@isolated
 def test_a_hang_is_a_failure(project):
     project.write('import os, time\nif os.environ.get("WAIT_FOR"): time.sleep(600)')
     project.variables["WAIT_FOR"] = "rank 1"

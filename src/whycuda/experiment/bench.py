@@ -21,8 +21,10 @@ from whycuda.repair.disk.changes import PlaceFile, StepError
 
 _LEAST_PATIENCE = 120.0
 """Seconds. A line that no longer fails may well compile for a minute or two."""
-_RUN_ON = 5.0
+RUN_ON = 5.0
 """Seconds for which a trial goes on, beyond the time of the failure, to show the next one."""
+LONG_RUN_ON = 30.0
+"""The same for the run that a repair rests on, since a later failure would make success a lie."""
 
 
 class OutOfTime(BaseException):
@@ -79,6 +81,11 @@ class Outcome(NamedTuple):
     def helps(self) -> bool:
         return self.verdict in ("passes", "past", "further")
 
+    @property
+    def is_still_running(self) -> bool:
+        """Whether it was stopped while all was well."""
+        return self.helps and not self.failure and bool(self.trace and self.trace.stopped)
+
 
 @dataclass
 class Bench:
@@ -129,11 +136,17 @@ class Bench:
         verdict = self._judged(subject.failure, variation, known.trace, known.failure)
         return known._replace(verdict=verdict)
 
-    def repeat(self, subject: Subject, variation: Variation, most: float | None = None) -> Outcome:
+    def repeat(
+        self,
+        subject: Subject,
+        variation: Variation,
+        most: float | None = None,
+        run_on: float = RUN_ON,
+    ) -> Outcome:
         """Run a trial afresh, whatever is left of the budget, and record it."""
         started, detail = time.monotonic(), ""
         try:
-            outcome = self.run(subject, variation, most=most)
+            outcome = self.run(subject, variation, most=most, run_on=run_on)
         except StepError as error:
             outcome, detail = Outcome("undecided"), str(error)
         if outcome.failure and outcome.verdict != "same":
@@ -158,7 +171,7 @@ class Bench:
         variation: Variation,
         *,
         most: float | None = None,
-        run_on: float = _RUN_ON,
+        run_on: float = RUN_ON,
     ) -> Outcome:
         """Run the subject with the change, and keep no record. Raise `StepError`."""
         before = subject.failure
@@ -172,7 +185,7 @@ class Bench:
         is_watched = place and process and process.import_path  # the hook was there
         patience = max(enough * 3, _LEAST_PATIENCE) if is_watched else enough * 2
         watch = Watch(
-            seconds=min(patience, max(most or patience, _RUN_ON)),
+            seconds=min(patience, max(most or patience, RUN_ON)),
             silence=self.silence,
             place=deciding_line(place, process) if place and process else None,
             enough=enough,

@@ -1,6 +1,6 @@
 """Drops the changes that are not needed, and makes sure that chance did not do the rest."""
 
-from whycuda.experiment.bench import UNCHANGED, Bench, Subject, combined
+from whycuda.experiment.bench import LONG_RUN_ON, UNCHANGED, Bench, Subject, combined
 from whycuda.experiment.failures import Failure
 from whycuda.experiment.inquiry import Lead, Odds
 from whycuda.experiment.paths import Path
@@ -16,7 +16,9 @@ def minimised(bench: Bench, subject: Subject, path: Path) -> tuple[Lead, ...]:
     leads, remaining = list(path.leads), path.last and path.last.failure
     for lead in reversed(path.leads[:-1]):
         others = [it for it in leads if it is not lead]
-        outcome = bench.repeat(subject, combined([it.variation for it in others]))
+        outcome = bench.repeat(
+            subject, combined([it.variation for it in others]), run_on=LONG_RUN_ON
+        )
         if remaining.is_like(outcome.failure) if remaining else outcome.verdict == "passes":
             leads = others
     return tuple(leads)

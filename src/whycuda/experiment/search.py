@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from whycuda.experiment.bench import OutOfTime, Subject
+from whycuda.experiment.bench import LONG_RUN_ON, Outcome, OutOfTime, Subject, Variation
 from whycuda.experiment.candidates.kinds import all_hypotheses
 from whycuda.experiment.failures import Failure
 from whycuda.experiment.inquiry import Hypothesis, Inquiry, Lead, Odds
@@ -55,6 +55,8 @@ class Search:
     was_refused_a_download: bool = False
     is_complete: bool = False
     """Whether it came to its end, rather than to that of the budget or to an interruption."""
+    ran_long: list[Variation] = field(default_factory=list)
+    """The changes with which the command was still running well after a long trial."""
     _worked_around: set[str] = field(default_factory=set)
     """The hypotheses that gave a workaround, and so are not ruled out."""
     _detours: list[Step] = field(default_factory=list)
@@ -131,6 +133,8 @@ class Search:
         if outcome.helps and self.whole and not subject.is_whole:
             subject = self.whole._replace(failure=inquiry.failure)
             outcome = inquiry.bench.attempt(subject, inquiry.after_kept(lead.variation))
+        if outcome.is_still_running and subject.is_whole and not lead.workaround:
+            outcome = self._watched_longer(subject, inquiry, lead)
         left = outcome.failure
         is_a_circle = path.leads and left and self.first.failure.says_the_same(left)
         if not outcome.trace or (is_a_circle and not path.lines_passed):
@@ -147,6 +151,14 @@ class Search:
             self._worked_around.add(task.hypothesis.about)
             return None
         return step.taken()
+
+    def _watched_longer(self, subject: Subject, inquiry: Inquiry, lead: Lead) -> Outcome:
+        """Repeat a trial for longer, since the change may cause a failure further on."""
+        change = inquiry.after_kept(lead.variation)
+        longer = change._replace(words=f"{change.words}, for longer")
+        outcome = inquiry.bench.repeat(subject, longer, run_on=LONG_RUN_ON)
+        self.ran_long += [change] * outcome.is_still_running
+        return outcome
 
     def _open_detours(self) -> None:
         for step in self._detours[:_MOST_DETOURS]:

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from whycuda.experiment.bench import Outcome, Subject, Variation, combined
+from whycuda.experiment.bench import LONG_RUN_ON, RUN_ON, Outcome, Subject, Variation, combined
 from whycuda.experiment.failures import Failure
 from whycuda.experiment.investigation import Investigation
 from whycuda.features.solve.applying import Verification
 from whycuda.repair.disk.changes import StepError
-
-_RUN_ON = 30.0
-"""Seconds. Longer than in a trial, since a failure that comes later would make success a lie."""
 
 
 @dataclass
@@ -31,9 +28,11 @@ class Verifier:
                 pass
             subject = found.whole
         found.bench.isolation.refresh()
-        ignored = combined([lead.variation for lead in found.proven]).ignored_settings
+        change = combined([lead.variation for lead in found.proven])
+        run_on = RUN_ON if change in found.search.ran_long and not is_hindered else LONG_RUN_ON
+        ignored = change.ignored_settings
         try:
-            outcome = found.bench.run(subject, Variation("", (), ignored), run_on=_RUN_ON)
+            outcome = found.bench.run(subject, Variation("", (), ignored), run_on=run_on)
         except StepError as error:
             return Verification(False, f"the command could not be tried: {error}", subject.is_whole)
         self.was_stopped = bool(outcome.trace and outcome.trace.stopped)
