@@ -18,6 +18,8 @@ TIMES = "times.json"
 
 _PATIENCE = 300  # seconds
 _ROUNDS = 3
+# A tool that starts JAX would take three quarters of the GPU from the cases beside its own.
+_SPARING_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Arena:
         # Bytecode would be written into files and folders that the case shares with others.
         variables = {**subject.variables, "PYTHONDONTWRITEBYTECODE": "1"}
         for tool, commands in self._commands(subject).items():
-            outputs = [self._run(command, variables).output for command in commands]
+            given = variables if tool == WHYCUDA else {**variables, **_SPARING_THE_GPU}
+            outputs = [self._run(command, given).output for command in commands]
             text = "\n\n".join(outputs).replace(str(subject.root), "/case")
             kept_output(self.outputs, subject.name, tool).write_text(text + "\n", encoding="utf-8")
 
