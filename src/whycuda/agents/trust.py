@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from whycuda.host.processes.running import current_folder
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
-from whycuda.model.findings import Report, Unchecked
+from whycuda.model.findings import ONLY_BY_RUNNING, Report, Unchecked
 from whycuda.model.request import Request
 from whycuda.observe.targets.found_code import unconfirmed_code
 from whycuda.observe.targets.opening import chooser_for
@@ -33,7 +33,7 @@ def with_limit_told(report: _Report, request: Request) -> _Report:
     """Return the report with why nothing was run, if `request_for` has made the request static."""
     if request.depth != "static":
         return report
-    told = Unchecked("faults that show only when code runs", _advice(request, "check"))
+    told = Unchecked(ONLY_BY_RUNNING, _advice(request, "check"))
     return replace(report, unchecked=(told, *report.unchecked))
 
 

@@ -182,8 +182,7 @@ class Bench:
             subject.command, repairs, given, as_pins=as_pins, syncs=before.is_in_install
         )
         enough = before.trace.seconds * 1.5 + run_on
-        is_watched = place and process and process.import_path  # the hook was there
-        patience = max(enough * 3, _LEAST_PATIENCE) if is_watched else enough * 2
+        patience = max(enough * 3, _LEAST_PATIENCE) if before.is_watched else enough * 2
         watch = Watch(
             seconds=min(patience, max(most or patience, RUN_ON)),
             silence=self.silence,

@@ -157,6 +157,11 @@ class Failure:
         return self.is_a_misfit or self.frames[-1:] != (self.place,)
 
     @property
+    def is_watched(self) -> bool:
+        """Whether its Python had the trace's hook, so that a trial can tell if its line is run."""
+        return bool(self.place and self.process and self.process.import_path)
+
+    @property
     def lacks_network(self) -> bool:
         """Whether its exception is that the network is out of reach, or is not to be used."""
         is_said = _NO_NETWORK.search(self.text) or _OFFLINE.search(self.text)

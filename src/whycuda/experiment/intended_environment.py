@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from whycuda.host.environ import home_folder, listed_folders, which
-from whycuda.host.files import ENVIRONMENT_MARKS, read_or_empty
+from whycuda.host.files import is_environment, read_or_empty
 from whycuda.host.shell.python_words import main_of
 from whycuda.host.shell.scripts import ShellStatement
 from whycuda.host.shell.variables import Variables
@@ -92,10 +92,6 @@ def failed_activation(command: Command, trace: Trace) -> Activation | None:
     last = next(reversed(_activations(command, trace, python)), None)
     found = (_prefix_of(python.executable), *map(python.environ.get, _MARKERS))
     return last if last and not any(it and _is_same(it, last.prefix) for it in found) else None
-
-
-def is_environment(prefix: str) -> bool:
-    return any(os.path.exists(os.path.join(prefix, it)) for it in ENVIRONMENT_MARKS)
 
 
 def _activations(command: Command, trace: Trace, python: TracedProcess | None) -> list[Activation]:

@@ -31,9 +31,8 @@ def judge(
 
 def _is_swallowed(before: Failure, trace: Trace) -> bool:
     """Whether the line never finished in a run that ended well, and the same error was printed."""
-    is_watched = before.place and before.process and before.process.import_path
     is_printed = before.errors and before.words in trace.output
-    return bool(is_watched and is_printed) and not trace.got_past
+    return bool(before.is_watched and is_printed) and not trace.got_past
 
 
 def _has_outrun(before: Failure, trace: Trace) -> bool:
@@ -42,8 +41,11 @@ def _has_outrun(before: Failure, trace: Trace) -> bool:
         return True
     if before.is_in_install:  # it prints a build's output only when that fails
         return len(trace.processes) > len(before.trace.processes)
-    is_watched = before.place and before.process and before.process.import_path
-    if before.kind == "status" and not is_watched and _loads_in(trace) > _loads_in(before.trace):
+    if (
+        before.kind == "status"
+        and not before.is_watched
+        and _loads_in(trace) > _loads_in(before.trace)
+    ):
         return True  # its output may still lie in a buffer
     return trace.output.count("\n") > before.trace.output.count("\n")
 

@@ -60,8 +60,7 @@ def why_a_workaround(variation: Variation, before: Failure, after: Trace) -> str
 def _skips_the_line(variation: Variation, before: Failure, after: Trace) -> bool:
     """Whether the user's own code or script leaves the failing line out, for want of something."""
     process, has_gained_gpu = before.process, after.used_gpu and not before.trace.used_gpu
-    is_watched = process and process.import_path and before.place
-    if not (process and is_watched) or after.reached_place or has_gained_gpu:
+    if not (process and before.is_watched) or after.reached_place or has_gained_gpu:
         return False
     gone = [name for name, value in _changed_variables(variation) if value is None]
     gone = [name for name in gone if not _is_left_over(name, process)]

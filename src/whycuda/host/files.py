@@ -9,6 +9,11 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 """A virtual or conda environment has one of these in its top folder."""
 
 
+def is_environment(prefix: str) -> bool:
+    """Whether a folder is the top of a virtual or conda environment."""
+    return any(os.path.exists(os.path.join(prefix, it)) for it in ENVIRONMENT_MARKS)
+
+
 def read_or_empty(path: str, limit: int = -1) -> bytes:
     """Return a file's bytes, at most `limit` of them, or none if it cannot be read."""
     with suppress(OSError), open(path, "rb", buffering=0) as file:

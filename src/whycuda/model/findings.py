@@ -76,6 +76,8 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 MACHINE = "machine"
 """The `system` of a finding that belongs to no one framework."""
+ONLY_BY_RUNNING = "faults that show only when code runs"
+"""What is `Unchecked` where only files were read."""
 
 
 class Evidence(Record, frozen=True, omit_defaults=True):

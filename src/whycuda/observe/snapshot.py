@@ -12,7 +12,7 @@ from whycuda.knowledge.libraries import driver_name
 from whycuda.loaders.timeout_view import TimeoutView
 from whycuda.loaders.view import MAX_SETTINGS, FileView
 from whycuda.model.base import NoPython, WhycudaError
-from whycuda.model.findings import Unchecked
+from whycuda.model.findings import ONLY_BY_RUNNING, Unchecked
 from whycuda.model.guard import guarded
 from whycuda.model.observed.libraries import SEARCH_SYSTEM32, Load
 from whycuda.model.observed.machine import Driver, Machine
@@ -74,7 +74,7 @@ def _of_machine(request: Request, view: FileView) -> Snapshot:
         return replace(snapshot, unchecked=(found.unchecked, *snapshot.unchecked))
     site, unchecked = open_site(request, view)
     if request.depth != "static":
-        with guarded("faults that show only when code runs", unchecked):
+        with guarded(ONLY_BY_RUNNING, unchecked):
             return _probed(request, site, list(unchecked))
     return _unprobed(request, site, unchecked)
 

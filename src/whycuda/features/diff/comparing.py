@@ -11,7 +11,7 @@ from whycuda.features.diff.differences import differences, one_sided
 from whycuda.features.diff.facts import facts_of
 from whycuda.model.base import WhycudaError
 from whycuda.model.differences import LastGood
-from whycuda.model.findings import MACHINE, Finding, Report, Unchecked
+from whycuda.model.findings import MACHINE, ONLY_BY_RUNNING, Finding, Report, Unchecked
 from whycuda.model.observed.probes import Probes
 from whycuda.model.request import Request
 from whycuda.model.results.diff import DiffReport, Side
@@ -24,7 +24,7 @@ from whycuda.snapshots.last_good import recall, remember
 from whycuda.snapshots.pseudonyms import file_behind
 from whycuda.snapshots.redaction import without_own_identity
 
-_UNPROBED = Unchecked("faults that show only when code runs", "on one side, only files were read")
+_UNPROBED = Unchecked(ONLY_BY_RUNNING, "on one side, only files were read")
 _THIS_MACHINE = WhatIf()
 
 

@@ -14,7 +14,7 @@ from whycuda.features.explain.file_lock_evidence import with_holders
 from whycuda.host.shell.quoting import quote
 from whycuda.logs.scanner import Explanation
 from whycuda.model.base import WhycudaError
-from whycuda.model.findings import Report, Unchecked
+from whycuda.model.findings import ONLY_BY_RUNNING, Report, Unchecked
 from whycuda.model.request import Request
 from whycuda.model.snapshot import Snapshot
 from whycuda.model.what_if import WhatIf
@@ -51,7 +51,7 @@ def _only_read(snapshot: Snapshot) -> Unchecked:
         f"the project {project} was not named, so only files were read, and no library was "
         f"loaded. If you trust it, add `{option} {quote(project, snapshot.host.os)}`"
     )
-    return Unchecked("faults that show only when code runs", why)
+    return Unchecked(ONLY_BY_RUNNING, why)
 
 
 def _explained(

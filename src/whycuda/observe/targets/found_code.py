@@ -16,7 +16,7 @@ from whycuda.host.files import ancestors
 from whycuda.host.shell.quoting import command
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
-from whycuda.model.findings import Unchecked
+from whycuda.model.findings import ONLY_BY_RUNNING, Unchecked
 from whycuda.model.request import Request
 from whycuda.observe.targets.choosing import Chooser
 from whycuda.observe.targets.opening import chooser_for
@@ -61,7 +61,7 @@ class FoundCode(NamedTuple):
             f"{self.path} {self.how}, so only files were read, and no Python, library or compiler "
             f"was run. If you trust it, run `{self.naming_command()}`"
         )
-        return Unchecked("faults that show only when code runs", why)
+        return Unchecked(ONLY_BY_RUNNING, why)
 
 
 def unconfirmed_code(request: Request) -> FoundCode | None:

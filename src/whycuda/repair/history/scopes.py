@@ -5,7 +5,7 @@ import os
 
 from msgspec.structs import replace
 
-from whycuda.host.files import ENVIRONMENT_MARKS
+from whycuda.host.files import is_environment
 from whycuda.loaders.view import FileView
 from whycuda.model.base import WhycudaError
 from whycuda.model.observed.target import Target
@@ -90,4 +90,4 @@ def _environment_at(path: str) -> str | None:
     if name.lower().startswith("python") and os.path.lexists(path) and not os.path.isdir(path):
         is_in_bin = os.path.basename(folder).lower() in ("bin", "scripts")
         path = os.path.dirname(folder) if is_in_bin else folder
-    return path if any(os.path.exists(os.path.join(path, it)) for it in ENVIRONMENT_MARKS) else None
+    return path if is_environment(path) else None
