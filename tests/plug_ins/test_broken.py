@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +17,7 @@ from tests.plug_ins.installations import (
     unchecked,
 )
 from tests.probes.conftest import machine, stand_ins  # noqa: F401
+from whycuda.registry.hooks import blaming
 
 EXAMINE = "from whycuda.sdk.records import *\ndef examine(site, system, folder):\n    "
 FINDINGS = "from whycuda.sdk.rules import *\ndef findings(snapshot, system):\n    "
@@ -175,6 +178,17 @@ def test_the_list_of_causes_says_which_pages_it_lacks(installed):
 
 def test_no_system_with_broken_code_gets_a_tick(reports):
     assert {statuses(reports["check"]).get(name) for name in IN_CODE} == {None, "unchecked"}
+
+
+def test_standard_output_is_given_back_in_whichever_order_hooks_end():
+    before, plug_in = sys.stdout, SimpleNamespace(plug_in="whycuda-it")
+    first, second = blaming(plug_in), blaming(plug_in)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert sys.stdout is sys.stderr
+    second.__exit__(None, None, None)
+    assert sys.stdout is before
 
 
 def test_a_broken_job_is_no_fault_of_the_machine(installed, machine):  # noqa: F811

@@ -1,8 +1,9 @@
 """Calls the functions that a system may have, and keeps a faulty one from doing harm."""
 
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import msgspec
@@ -69,11 +70,36 @@ class Hook(Generic[Arguments, Item]):
         return msgspec.structs.replace(typed, facts=item.facts) if type(item) is System else typed
 
 
+class _PrintingToStderr:
+    """Redirects standard output while any thread is inside.
+
+    With a redirection each, the last thread to leave could put another's back for good.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._redirection = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._redirection.enter_context(redirect_stdout(sys.stderr))
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._redirection.close()
+
+
+_printing_to_stderr = _PrintingToStderr()
+
+
 @contextmanager
 def blaming(known: KnownSystem, passed_on: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Turn whatever a system's code raises into a SystemFault that names its author."""
     try:  # a plug-in's `print` would spoil a report or a snapshot on standard output
-        with redirect_stdout(sys.stderr) if known.plug_in else nullcontext():
+        with _printing_to_stderr if known.plug_in else nullcontext():
             yield
     except passed_on:
         raise
